@@ -1,0 +1,72 @@
+"""Counter-based random numbers.
+
+Every draw is a hash of its place (stream, episode, purpose, number), not the next output of a
+generator. So it is the same whichever agent, batch or worker reaches it, and in whatever order.
+"""
+
+import enum
+
+import numpy as np
+
+from active_env.arrays import Floats, Ints, Keys
+from active_env.compiled import compiled, inlined
+
+# Purposes 0…K−1 are the sources' noise.
+FOR_THETA, FOR_AGENT, FOR_BELIEF = -1, -2, -3
+
+
+class Stream(enum.IntEnum):
+    """Uses of one seed that never share an episode."""
+
+    ENV = 0
+    EVALUATION = 1
+    TUNING = 2
+    EXPERIMENT = 3
+
+    def key(self, seed: int) -> np.uint64:
+        sequence = np.random.SeedSequence(seed, spawn_key=(self.value,))
+        return np.uint64(sequence.generate_state(1, np.uint64)[0])
+
+
+@inlined
+def derive(key: np.uint64, number: int) -> np.uint64:
+    """Output `number` of the SplitMix64 generator seeded with `key`."""
+    bits = key + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.uint64(bits ^ (bits >> np.uint64(31)))
+
+
+@inlined
+def random_bits(episode_key: np.uint64, purpose: int, number: int) -> np.uint64:
+    return derive(episode_key, (np.int64(purpose) << 40) + number)  # type: ignore[arg-type]
+
+
+@inlined
+def uniform(bits: np.uint64) -> float:
+    """A number strictly between 0 and 1."""
+    return (float(np.int64(bits >> np.uint64(12))) + 0.5) * 2.0**-52
+
+
+@inlined
+def uniform_pair(bits: np.uint64) -> tuple[float, float]:
+    """Two independent numbers strictly between 0 and 1, of 32 bits each."""
+    high, low = np.int64(bits >> np.uint64(32)), np.int64(bits & np.uint64(0xFFFFFFFF))
+    return (float(high) + 0.5) * 2.0**-32, (float(low) + 0.5) * 2.0**-32
+
+
+@compiled
+def episode_keys(stream_key: np.uint64, first: int, count: int) -> Keys:
+    keys = np.empty(count, np.uint64)
+    for index in range(count):
+        keys[index] = derive(stream_key, first + index)
+    return keys
+
+
+@compiled
+def uniforms(keys: Keys, purpose: int, numbers: Ints) -> Floats:
+    """Draw `numbers[i]` for this purpose in the episode with `keys[i]`."""
+    values = np.empty(len(keys))
+    for index in range(len(keys)):
+        values[index] = uniform(random_bits(keys[index], purpose, numbers[index]))
+    return values
