@@ -1,0 +1,57 @@
+"""A smooth map from [0, 1] onto the whole support of one part of θ."""
+
+import numpy as np
+
+from active_env.arrays import Floats
+from active_env.prior import Prior
+
+
+class Axis:
+    """Where the prior's density is infinite at an end, a power of u cancels that."""
+
+    def __init__(self, prior: Prior, part: int) -> None:
+        self._density = prior.parts[part]
+        self._lower, self._upper = prior.lower[part], prior.upper[part]
+        self._median, self._sd = prior.median[part], prior.sd[part]
+        self._powers = self._power(self._lower, 1), self._power(self._upper, -1)
+        end = self._lower if np.isfinite(self._lower) else self._upper
+        if np.isfinite([self._lower, self._upper]).all():
+            self._scale = self._upper - self._lower
+        elif np.isfinite(end):
+            self._scale = abs(self._median - end) if max(self._powers) == 1 else 2 * self._sd
+        else:
+            self._scale = 1.5 * prior.spread[part]
+
+    def _power(self, end: float, inward: int) -> float:
+        if np.isinf(end):
+            return 1.0
+        near = end + inward * max(1e-12 * self._sd, 1e-13 * abs(end)) * np.array([1, 100])
+        with np.errstate(all="ignore"):
+            slope = np.diff(self._density.logpdf(near)) / np.diff(np.log(np.abs(near - end)))
+        return float(1 / (1 + slope[0])) if -1 < slope[0] < -1e-3 else 1.0
+
+    def _margin(self, end: float, power: float) -> float:
+        """Closer to an end than this, θ would round onto it; the density in u is level there."""
+        if np.isinf(end):
+            return 0.0
+        gap = max(1e-100 * self._scale, (1e-11 if power > 1 else 1e-15) * abs(end))
+        return float((gap / self._scale) ** (1 / power))
+
+    def at(self, u: Floats) -> tuple[Floats, Floats]:
+        """θ and log(dθ/du), for u strictly between 0 and 1."""
+        p, q = self._powers
+        u = np.clip(u, self._margin(self._lower, p), 1 - self._margin(self._upper, q))
+        v = 1 - u
+        if np.isinf(self._lower) and np.isinf(self._upper):
+            theta = self._median + self._scale * (u - 0.5) / (u * v)
+            return theta, np.log((u * u + v * v) / (u * v) ** 2)
+        log_odds = p * np.log(u) - q * np.log(v)
+        log_slope = np.log(p / u + q / v)
+        if np.isinf(self._upper):
+            return self._lower + self._scale * np.exp(log_odds), log_slope + log_odds
+        if np.isinf(self._lower):
+            return self._upper - self._scale * np.exp(-log_odds), log_slope - log_odds
+        log_share = -np.logaddexp(0, np.abs(log_odds))  # measured from the nearer end
+        gap = self._scale * np.exp(log_share)
+        theta = np.where(log_odds < 0, self._lower + gap, self._upper - gap)
+        return theta, log_slope + 2 * log_share + np.abs(log_odds)

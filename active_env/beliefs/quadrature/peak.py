@@ -1,0 +1,127 @@
+"""The likelihood's peak on a mesh: the best nodes, each polished on a quadratic through its
+neighbours."""
+
+import numpy as np
+
+from active_env.arrays import Floats, Ints
+from active_env.beliefs.quadrature.mesh import Mesh
+from active_env.compiled import inlined, kernel
+
+_LEVEL = 1e-10  # differences of log-likelihood below this are rounding
+_TIE = 0.01  # separate peaks within this are ties: the polish tells them apart no better
+_NOWHERE = -1e300
+
+
+@inlined
+def _value(mesh: Mesh, row: int, slot: int, node: int) -> float:
+    log_prior = mesh.tiles.log_prior[mesh.slots.tile[row, slot], node]
+    return float(mesh.slots.logs[row, slot, node] - log_prior) if log_prior > -1e20 else -1e20
+
+
+@inlined
+def _value_in_box(mesh: Mesh, box: Floats, row: int, slot: int, node: int) -> float:
+    inside = True
+    for part in range(len(box)):
+        theta = mesh.tiles.theta[mesh.slots.tile[row, slot], part, node]
+        inside &= (box[part, 0] <= theta) & (theta <= box[part, 1])
+    return _value(mesh, row, slot, node) if inside else _NOWHERE
+
+
+@inlined
+def _is_summit(mesh: Mesh, values: Floats, slot: int, node: int) -> bool:
+    for stride in mesh.rule.stride:
+        index = node // stride % mesh.rule.order
+        for step in range(-1, 2, 2):
+            inside = 0 <= index + step < mesh.rule.order
+            if inside and values[slot, node + step * stride] > values[slot, node] + _LEVEL:
+                return False
+    return True
+
+
+@inlined
+def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats) -> float:
+    """Leave the peak near a node in `fit[:, 0]`, and return its height."""
+    tile, order = mesh.slots.tile[row, slot], mesh.rule.order
+    theta, centre = mesh.tiles.theta[tile], node
+    for stride in mesh.rule.stride:
+        index = node // stride % order
+        centre += stride * (min(max(index, 1), order - 2) - index)
+    height = _value(mesh, row, slot, centre)
+    # Each row of `fit`: the offset from the centre, its bounds, the slope and the curvature.
+    for part in range(len(box)):
+        stride, middle = mesh.rule.stride[part], theta[part, centre]
+        down, up = theta[part, centre - stride] - middle, theta[part, centre + stride] - middle
+        slope_down = (_value(mesh, row, slot, centre - stride) - height) / min(down, -1e-300)
+        slope_up = (_value(mesh, row, slot, centre + stride) - height) / max(up, 1e-300)
+        fit[part, 4] = 2 * (slope_up - slope_down) / max(up - down, 1e-300)
+        fit[part, 3] = slope_up - fit[part, 4] * up / 2
+        index, start = centre // stride % order, mesh.tiles.start[tile, part]
+        at_lower_end = start == 0 and index == 1
+        at_upper_end = start + mesh.tiles.width[tile, part] == 1 and index == order - 2
+        fit[part, 0] = theta[part, node] - middle
+        fit[part, 1] = max(box[part, 0] - middle, -np.inf if at_lower_end else down)
+        fit[part, 2] = min(box[part, 1] - middle, np.inf if at_upper_end else up)
+    twist = 0.0
+    if len(box) == 2:
+        for corner in range(4):
+            first, second = corner // 2 * 2 - 1, corner % 2 * 2 - 1
+            twist += first * second * _value(mesh, row, slot, centre + first * order + second)
+        twist /= max(theta[0, centre + order] - theta[0, centre - order], 1e-150)
+        twist /= max(theta[1, centre + 1] - theta[1, centre - 1], 1e-150)
+    for sweep in range(1 if len(box) == 1 else 16):
+        part = sweep % 2
+        low, high, curvature = fit[part, 1], fit[part, 2], fit[part, 4]
+        slope = fit[part, 3] + twist * fit[1 - part, 0]
+        if (abs(slope) + abs(curvature) * (high - low)) * (high - low) < 10 * _LEVEL:
+            best = mesh.posterior.mean[part, row] - theta[part, centre]
+        elif curvature < 0:
+            best = -slope / curvature
+        else:
+            best = high if slope + curvature * (low + high) / 2 > 0 else low
+        fit[part, 0] = min(max(best, low), high)
+    height += twist * fit[0, 0] * fit[1, 0]
+    penalty = 0.0
+    for part in range(len(box)):
+        offset, middle = fit[part, 0], theta[part, centre]
+        height += offset * (fit[part, 3] + offset * fit[part, 4] / 2)
+        # Still climbing at the patch's edge, this is a slope towards a peak and not a tie with it.
+        at_edge = offset == fit[part, 1] or offset == fit[part, 2]
+        at_box = offset == box[part, 0] - middle or offset == box[part, 1] - middle
+        if (
+            at_edge
+            and not at_box
+            and abs(fit[part, 3]) * (fit[part, 2] - fit[part, 1]) > 10 * _LEVEL
+        ):
+            penalty = 2 * _TIE
+        fit[part, 0] = middle + offset
+    # Beside a cliff the quadratic overshoots.
+    return min(height, _value(mesh, row, slot, node) + 1) - penalty
+
+
+@kernel
+def likelihood_peaks(
+    mesh: Mesh, rows: Ints, box: Floats, values: Floats, fit: Floats, out: Floats
+) -> None:
+    """Fill `out`, using `values` (slots × nodes) and `fit` (2×5) as scratch."""
+    for place in range(len(rows)):
+        row, best_node = rows[place], _NOWHERE
+        for slot in range(mesh.n_slots[row]):
+            for node in range(values.shape[1]):
+                values[slot, node] = _value_in_box(mesh, box, row, slot, node)
+                best_node = max(best_node, values[slot, node])
+        best, nearest = _NOWHERE, np.inf
+        for choosing in range(2):  # first find the best height, then the nearest of its ties
+            for slot in range(mesh.n_slots[row]):
+                for node in range(values.shape[1]):
+                    if values[slot, node] < best_node - 1 or not _is_summit(
+                        mesh, values, slot, node
+                    ):
+                        continue
+                    height, distance = _polish(mesh, box, row, slot, node, fit), 0.0
+                    best = max(best, height)
+                    for part in range(len(box)):
+                        distance += (fit[part, 0] - mesh.posterior.mean[part, row]) ** 2
+                    if choosing and height >= best - _TIE and distance < nearest:
+                        nearest = distance
+                        for part in range(len(box)):
+                            out[place, part] = fit[part, 0]

@@ -1,0 +1,91 @@
+"""What each episode of a batch has read and paid. It holds nothing that an agent may not know."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from active_env.arrays import Bools, Floats, Ints, Keys
+from active_env.compiled import compiled_methods
+from active_env.compiled.lanes import padded
+from active_env.problem import Problem
+
+
+@compiled_methods
+class Ledger(NamedTuple):
+    budget: int
+    per_cost: float  # c, or 1/β: makes a posterior cost comparable with a price
+    per_cost_and_price: Floats  # that, over each source's price at the start
+    price_table: Floats
+    once: Bools
+    episode: Ints
+    key: Keys
+    n_samples: Ints
+    spent: Floats
+    last_source: Ints  # −1 before the first reading
+    counts: Ints
+    available: Bools
+    n_available: Ints
+    # The history has time on the first axis, so memory is touched only as far as episodes run.
+    sources: Ints
+    readings: Floats  # NaN for a used-up source chosen again
+
+    def price(self, row: int, source: int) -> float:
+        origin = self.last_source[row] + 1 if len(self.price_table) > 1 else 0
+        return float(self.price_table[origin, source])
+
+    def clear(self, row: int) -> None:
+        self.n_samples[row] = 0
+        self.spent[row] = 0.0
+        self.last_source[row] = -1
+        self.n_available[row] = len(self.once)
+        for source in range(len(self.once)):
+            self.counts[row, source] = 0
+            self.available[row, source] = True
+
+    def use_up(self, row: int, source: int) -> bool:
+        """Mask a source, and say whether it was still available."""
+        was_available: bool = self.available[row, source]
+        self.available[row, source] = False
+        self.n_available[row] -= was_available
+        return was_available
+
+    def record(self, row: int, source: int, reading: float, price: float) -> int:
+        """Add a reading to an episode, and return how many it now has."""
+        time: int = self.n_samples[row]
+        self.n_samples[row] = time + 1
+        self.spent[row] += price
+        self.last_source[row] = source
+        self.counts[row, source] += 1
+        self.sources[time, row] = source
+        self.readings[time, row] = reading
+        return time + 1
+
+
+def new_ledger(problem: Problem, rows: int) -> Ledger:
+    per_cost = problem.c or 1 / (problem.beta or 1)
+    return Ledger(
+        budget=problem.budget,
+        per_cost=per_cost,
+        per_cost_and_price=per_cost / problem.price_table[0],
+        price_table=problem.price_table.copy(),
+        once=problem.once.copy(),
+        episode=np.zeros(rows, np.int64),
+        key=np.zeros(rows, np.uint64),
+        n_samples=np.zeros(padded(rows), np.int64),
+        spent=np.zeros(padded(rows)),
+        last_source=np.full(rows, -1),
+        counts=np.zeros((rows, problem.stop), np.int32),
+        available=np.ones((rows, problem.stop), bool),
+        n_available=np.zeros(rows, np.int64),
+        sources=np.zeros((problem.budget, rows), np.int16),
+        readings=np.zeros((problem.budget, rows)),
+    )
+
+
+def history(
+    ledger: Ledger, row: int, start: int = 0, end: int | None = None
+) -> tuple[Ints, Floats]:
+    """The sources and readings that taught an episode something, between two times."""
+    times = slice(start, ledger.n_samples[row] if end is None else end)
+    taught = ~np.isnan(ledger.readings[times, row])
+    return ledger.sources[times, row][taught], ledger.readings[times, row][taught]

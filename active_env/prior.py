@@ -1,0 +1,93 @@
+"""The prior of θ: one scipy distribution, a list of independent ones, or a multivariate normal."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from active_env.arrays import Floats
+
+MAX_PARTS = 8
+_FrozenMultivariateNormal = type(stats.multivariate_normal())
+
+
+class Prior:
+    """Arrays of θ have its parts on the first axis, even when there is only one."""
+
+    def __init__(self, given: Any) -> None:
+        self.is_vector = isinstance(given, list | tuple | _FrozenMultivariateNormal)
+        self._joint = given if isinstance(given, _FrozenMultivariateNormal) else None
+        if self._joint is not None:
+            sds = np.sqrt(np.diag(given.cov))
+            given = [stats.norm(mean, sd) for mean, sd in zip(given.mean, sds, strict=True)]
+        self.parts: list[Any] = list(given) if self.is_vector else [given]
+        self.size = len(self.parts)
+        if not 1 <= self.size <= MAX_PARTS:
+            raise ValueError(f"θ must have from 1 to {MAX_PARTS} parts, not {self.size}")
+        self.mean, variance = np.transpose([_moments(part) for part in self.parts]).copy()
+        self.sd = np.sqrt(variance)
+        self.covariance = np.diag(variance) if self._joint is None else self._joint.cov
+        correlation = self.covariance / np.outer(self.sd, self.sd)
+        if np.linalg.eigvalsh(correlation)[0] < 1e-12:
+            raise ValueError("the prior's covariance is singular: drop the parts that others fix")
+        self._mixing = np.linalg.cholesky(correlation)
+        self.lower, self.upper = np.array([part.support() for part in self.parts], float).T
+        low, self.median, high = self.quantiles(np.array([0.25, 0.5, 0.75])).T
+        # Unlike the SD, this stays near the bulk of a prior with heavy tails.
+        self.spread = np.maximum((high - low) / 1.349, 1e-3 * self.sd)
+
+    @property
+    def is_normal(self) -> bool:
+        return all(part.dist.name == "norm" for part in self.parts)
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each part's quantiles, at levels that are shared or given for each part."""
+        levels = np.broadcast_to(levels, (self.size, levels.shape[-1]))
+        pairs = zip(self.parts, levels, strict=True)
+        return self.inside(np.array([part.ppf(level) for part, level in pairs]))
+
+    def central_box(self, outside: float) -> Floats:
+        """m×2: each part's range, but for this share of its mass."""
+        return self.quantiles(np.array([outside / 2, 1 - outside / 2]))
+
+    def inside(self, theta: Floats) -> Floats:
+        """Move values that rounded onto an end of the support, where models often break."""
+        lowest = np.nextafter(self.lower + 1e-150 * self.sd, np.inf)
+        highest = np.nextafter(self.upper - 1e-150 * self.sd, -np.inf)
+        return np.clip(theta, lowest[:, None], highest[:, None])
+
+    def sample(self, uniforms: Floats) -> Floats:
+        if self._joint is None:
+            return self.quantiles(uniforms)
+        mixed = self._mixing @ special.ndtri(uniforms)
+        return np.asarray(self.mean[:, None] + self.sd[:, None] * mixed)
+
+    def log_density(self, theta: Floats) -> Floats:
+        """Up to a constant."""
+        with np.errstate(all="ignore"):
+            if not self.is_normal:
+                pairs = zip(self.parts, theta, strict=True)
+                return np.asarray(sum(part.logpdf(values) for part, values in pairs))
+            standard = (theta - self.mean[:, None]) / self.sd[:, None]
+            return np.asarray(-0.5 * (np.linalg.solve(self._mixing, standard) ** 2).sum(axis=0))
+
+
+def _moments(part: Any) -> tuple[float, float]:
+    if not isinstance(getattr(part, "dist", None), stats.rv_continuous):
+        raise TypeError(
+            "a prior must be a continuous scipy.stats distribution with its arguments, such as "
+            f"stats.norm(0, 1), a list of them, or a stats.multivariate_normal; not {part!r}"
+        )
+    with np.errstate(all="ignore"):
+        mean, variance = part.stats("mv")
+        valid = not np.isnan(part.support()).any()
+    if np.ndim(mean):
+        raise ValueError("a prior's arguments must be numbers: for a vector θ, list its priors")
+    if not valid:
+        raise ValueError(f"the {part.dist.name} prior's arguments are invalid")
+    if not 0 < variance < np.inf:
+        raise ValueError(
+            f"the {part.dist.name} prior has no finite variance, so the cost has none either: "
+            "truncate it or choose lighter tails"
+        )
+    return float(mean), float(variance)
