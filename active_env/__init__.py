@@ -1,0 +1,48 @@
+"""Gymnasium environments for deciding what to measure next and when to stop."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+# Where `agents` is no folder, this is a checkout without symlinks, and it lies one level up.
+if not (Path(__file__).parent / "agents").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
+
+from active_env.envs import register_envs
+from active_env.tasks import task, task_ids
+
+if TYPE_CHECKING:
+    from active_env.evaluation import evaluate as evaluate
+    from active_env.experiment import Experiment as Experiment
+    from active_env.problem import Problem as Problem
+    from active_env.results import Results as Results
+    from active_env.source import LinearSource as LinearSource
+    from active_env.source import Source as Source
+    from active_env.state import State as State
+    from active_env.state import per_episode as per_episode
+
+# SciPy and Numba take a second to import, so they wait until something needs them.
+_HOMES = {
+    "Experiment": "experiment",
+    "LinearSource": "source",
+    "Problem": "problem",
+    "Results": "results",
+    "Source": "source",
+    "State": "state",
+    "evaluate": "evaluation",
+    "per_episode": "state",
+}
+__all__ = ["task", "task_ids", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_envs()

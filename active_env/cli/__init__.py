@@ -1,0 +1,39 @@
+"""The `active-env` command. Commands import what they need when they run, so help is quick."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from active_env.cli import commands
+
+app = typer.Typer(
+    help="Environments for deciding what to measure next and when to stop.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _found in pkgutil.iter_modules(commands.__path__):
+    app.command(_found.name)(importlib.import_module(f"{commands.__name__}.{_found.name}").command)
+
+
+def main() -> None:
+    """Bad input gives one line on standard error and exit status 2."""
+    try:
+        status = app(standalone_mode=False)
+    except typer.Abort:
+        status = 130
+    except Exception as error:
+        status = 2
+        if hasattr(error, "format_message"):  # the parser's own errors
+            message = error.format_message()
+        else:
+            plain = isinstance(error, ValueError | TypeError | OSError)
+            message = str(error) if plain else f"{type(error).__name__}: {error}"
+            message = " ".join(
+                [*message.split(), *(f"({n})" for n in getattr(error, "__notes__", []))]
+            )
+        print(message if message.startswith("Usage") else f"error: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,3 @@
+from active_env.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""`active-env list`."""
+
+from typing import Any
+
+from active_env.cli.options import Json, print_json
+from active_env.tasks import task, task_ids, task_module
+
+
+def command(as_json: Json = False) -> None:
+    """List the tasks.
+
+    Example: active-env list
+    """
+    entries: list[dict[str, Any]] = []
+    for name in task_ids():
+        problem, story = task(name), task_module(name).__doc__ or ""
+        facts = {"sources": problem.stop, "c": problem.c, "budget": problem.budget}
+        entries.append({"task": name, **facts, "description": story.partition("\n")[0]})
+    if as_json:
+        print_json(entries)
+        return
+    print(f"{'task':20} {'sources':>7} {'c':>7} {'budget':>6}")
+    for entry in entries:
+        print("{task:20} {sources:7} {c:7g} {budget:6}  {description}".format(**entry))

@@ -1,0 +1,93 @@
+"""Find the problem or the agent that a user names on the command line."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from active_env import agents, checks
+from active_env.problem import Problem
+from active_env.tasks import task
+
+_FILES: dict[Path, ModuleType] = {}
+
+
+def _import_file(path: Path) -> ModuleType:
+    if path not in _FILES:
+        name = f"_active_env_user_{len(_FILES)}"
+        spec = importlib.util.spec_from_file_location(name, path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            raise FileNotFoundError(f"there is no file {path}")
+        sys.path.append(str(path.parent))  # as for a script, its neighbours can be imported
+        module = _FILES[path] = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        cloudpickle.register_pickle_by_value(module)  # workers cannot import it by this name
+    return _FILES[path]
+
+
+def find(reference: str) -> Any:
+    """The object named by `file.py:name` or `module:name`."""
+    place, _, name = reference.rpartition(":")
+    if place.endswith(".py"):
+        module = _import_file(Path(place).resolve())
+    else:
+        sys.path.append(str(Path.cwd()))
+        module = importlib.import_module(place)
+    if not hasattr(module, name):
+        public = [known for known in vars(module) if not known.startswith("_")]
+        raise ValueError(f"{place} has an " + checks.unknown("name", name, public))
+    return getattr(module, name)
+
+
+def _is_reference(name: str) -> bool:
+    if name.endswith(".py"):
+        raise ValueError(f"say which name in {name} to use, as in {name}:name")
+    return ":" in name and not name.startswith("active_env:")
+
+
+def find_problem(name: str, **options: Any) -> Problem:
+    """A task, a user's Problem or a function that makes one, with the options that are not None."""
+    given = {option: value for option, value in options.items() if value is not None}
+    if not _is_reference(name):
+        return task(name, **given)
+    found = find(name)
+    return task(found() if callable(found) else found, **given)
+
+
+def _built_in_agents() -> dict[str, Any]:
+    named = {name: getattr(agents, name) for name in agents.__all__ if name != "Scripted"}
+    return {name: kind for name, kind in named.items() if inspect.isclass(kind)}
+
+
+def find_agent(name: str, problem: Problem) -> tuple[str, Any]:
+    """Its label and the agent: a built-in one as `CAE` or `CAE=0.01`, or a user's own."""
+    if _is_reference(name):
+        found = find(name)
+        return name.rpartition(":")[2], found() if inspect.isclass(found) else found
+    kind, _, setting = name.partition("=")
+    built_in = _built_in_agents()
+    label = {known.lower(): known for known in built_in}.get(kind.lower())
+    if label is None:
+        raise ValueError(checks.unknown("agent", kind, built_in) + ", or file.py:name")
+    if not setting:
+        return label, built_in[label]()
+    if not inspect.signature(built_in[label]).parameters:
+        raise ValueError(f"{label} has no setting, so write it without '={setting}'")
+    try:
+        value: Any = int(setting) if setting.isdigit() else float(setting)
+    except ValueError:
+        value = setting
+    return f"{label}={setting}", built_in[label](value)
+
+
+def find_agents(names: list[str], problem: Problem) -> dict[str, Any]:
+    found = {}
+    for name in names:
+        label, agent = find_agent(name, problem)
+        found[name if label in found else label] = agent
+    return found

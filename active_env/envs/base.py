@@ -1,0 +1,76 @@
+"""What the single env and the vector env share."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from active_env import checks, rules
+from active_env.arrays import Ints
+from active_env.episodes import Episodes
+from active_env.features import BOUND
+from active_env.problem import Problem
+from active_env.state import State
+from active_env.tasks import task
+
+RENDER_MODES = ["rgb_array", "ansi"]
+
+
+class EpisodesView:
+    np_random: Any
+
+    def _set_up(
+        self,
+        problem: Problem | str | None,
+        size: int,
+        observation: str,
+        render_mode: str | None,
+        options: dict[str, Any],
+    ) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        """Make the engine, and return the spaces of one episode."""
+        if problem is None:
+            raise TypeError("ActiveEnv/Custom-v0 needs problem=, an active_env.Problem")
+        if render_mode not in (None, *RENDER_MODES):
+            raise ValueError(checks.unknown("render_mode", render_mode, RENDER_MODES))
+        self.render_mode: str | None = render_mode
+        self.problem = task(problem, **options)
+        self._episodes = Episodes(self.problem, size, observation)
+        self._has_masks = bool(self.problem.once.any())
+        self.features = self._episodes.features
+        self.feature_names = [feature.name for feature in self.features]
+        box = spaces.Box(-BOUND, BOUND, (len(self.features),), np.float32)
+        return box, spaces.Discrete(self.problem.stop + 1)
+
+    def _checked_theta(self, options: dict[str, Any] | None, *others: str) -> Any:
+        for option in options or ():
+            if option not in ("theta", *others):
+                raise ValueError(checks.unknown("reset option", option, ["theta", *others]))
+        if not options or options.get("theta") is None:
+            return None
+        theta = self.problem.checked_theta(options["theta"], self._episodes.size)
+        self.problem.parameters(theta)  # refuses now, before the seed or an episode has changed
+        return theta
+
+    def _start(self, seeded: bool, rows: Ints | None, theta: Any) -> None:
+        if seeded or not self._episodes.is_seeded:
+            self._episodes.seed(self.np_random.integers(2**64, dtype=np.uint64))
+        self._episodes.start(rows, theta, rules.OBSERVE)
+
+    @property
+    def state(self) -> State:
+        """What an agent may know now."""
+        self._require_reset()
+        return self._episodes.state()
+
+    def _require_reset(self) -> None:
+        if not self._episodes.is_seeded:
+            raise RuntimeError("no episode has begun: call reset() first")
+
+    def _render(self, row: int) -> Any:
+        if self.render_mode is None:
+            return None
+        from active_env import rendering
+
+        self._require_reset()
+        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image
+        return draw(self._episodes.state(np.array([row])))

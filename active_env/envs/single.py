@@ -1,0 +1,68 @@
+"""The env behind `gymnasium.make`."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from active_env import rules
+from active_env.arrays import Bools, Singles
+from active_env.envs.base import RENDER_MODES, EpisodesView
+from active_env.problem import Problem
+
+_STEP = rules.ACT | rules.OBSERVE
+
+
+class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
+    """One episode at a time. `options` are those of `active_env.task`."""
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self,
+        problem: Problem | str | None = None,
+        observation: str = "summary",
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        spaces = self._set_up(problem, 1, observation, render_mode, options)
+        self.observation_space, self.action_space = spaces
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Singles, dict[str, Any]]:
+        theta = self._checked_theta(options)
+        super().reset(seed=seed)
+        self._start(seed is not None, None, theta)
+        observation, _, _, _, info = self._outcome()
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+        episodes = self._episodes
+        if type(action) is np.int64 or (type(action) is int and 0 <= action < 2**30):
+            episodes.actions[0] = action
+        else:
+            episodes.set_actions(action, 1)
+        episodes.run(_STEP)
+        return self._outcome()
+
+    def _outcome(self) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+        episodes = self._episodes
+        reward, posterior_cost, total_cost, loss = episodes.first_report.tolist()
+        info = {
+            "n_samples": episodes.n_samples.item(),
+            "posterior_cost": posterior_cost,
+            "total_cost": total_cost,
+            "loss": loss,
+        }
+        if self._has_masks:
+            info["action_mask"] = self.action_masks().view(np.int8)
+        return episodes.first_observation.copy(), reward, episodes.over.item(), False, info
+
+    def action_masks(self) -> Bools:
+        """The allowed actions, under the name that MaskablePPO looks for."""
+        mask: Bools = self._episodes.masks()[0]
+        return mask
+
+    def render(self) -> Any:
+        return self._render(0)

@@ -1,0 +1,110 @@
+"""The env behind `gymnasium.make_vec`: all episodes advance in one compiled call."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from active_env import rules
+from active_env.arrays import Bools, Floats, Singles
+from active_env.envs.base import RENDER_MODES, EpisodesView
+from active_env.problem import Problem
+
+
+class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
+    """`num_envs` episodes at a time, all drawn from the one stream that the seed names."""
+
+    metadata = {  # noqa: RUF012
+        "render_modes": RENDER_MODES,
+        "render_fps": 4,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        problem: Problem | str | None = None,
+        num_envs: int = 1,
+        observation: str = "summary",
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        spaces = self._set_up(problem, num_envs, observation, render_mode, options)
+        self.num_envs = self._episodes.size
+        self.single_observation_space, self.single_action_space = spaces
+        self.observation_space, self.action_space = (batch_space(s, self.num_envs) for s in spaces)
+        starts = self.autoreset_mode == AutoresetMode.NEXT_STEP
+        self._order = (rules.ACT_OR_START if starts else rules.ACT) | rules.OBSERVE
+        self._starts_at_once = self.autoreset_mode == AutoresetMode.SAME_STEP
+        self._all = np.ones(self.num_envs, bool)
+
+    def reset(
+        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Singles, dict[str, Any]]:
+        theta = self._checked_theta(options, "reset_mask")
+        chosen = np.asarray((options or {}).get("reset_mask", self._all))
+        if chosen.shape != self._all.shape or chosen.dtype != bool:
+            raise ValueError(
+                f"reset_mask must be {self.num_envs} bools, "
+                f"not {chosen.dtype} of shape {chosen.shape}"
+            )
+        if not chosen.all():
+            self._require_reset()
+        if isinstance(seed, list | tuple):
+            seed = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+        super().reset(seed=seed)
+        if theta is not None and theta.shape[1] > 1:
+            theta = theta[:, chosen]
+        self._start(seed is not None, np.flatnonzero(chosen), theta)
+        return self._episodes.observations.copy(), self._info(self._episodes.report.copy(), chosen)
+
+    def step(self, actions: Any) -> tuple[Singles, Floats, Bools, Bools, dict[str, Any]]:
+        episodes = self._episodes
+        self._require_reset()
+        episodes.set_actions(actions, self.num_envs)
+        episodes.run(self._order)
+        observations, over = episodes.observations.copy(), episodes.over.copy()
+        report = episodes.report.copy()
+        info = self._info(report, self._all)
+        if self._starts_at_once and over.any():
+            self._start_finished(over, observations, info)
+        return observations, report[rules.REWARD], over, np.zeros(len(over), bool), info
+
+    def _info(self, report: Floats, present: Bools) -> dict[str, Any]:
+        present = present.copy()
+        info = {
+            "n_samples": self._episodes.n_samples.copy(),
+            "_n_samples": present,
+            "posterior_cost": report[rules.POSTERIOR_COST],
+            "_posterior_cost": present,
+            "total_cost": report[rules.TOTAL_COST],
+            "_total_cost": present,
+            "loss": report[rules.LOSS],
+            "_loss": present,
+        }
+        if self._has_masks:
+            info["action_mask"], info["_action_mask"] = self.action_masks().view(np.int8), present
+        return info
+
+    def _start_finished(self, over: Bools, observations: Singles, info: dict[str, Any]) -> None:
+        """Move the finished episodes' last values to `final_obs` and `final_info`."""
+        episodes, rows = self._episodes, np.flatnonzero(over)
+        final_observations = np.full(self.num_envs, None)
+        final_observations[rows] = np.fromiter(observations[rows], object, len(rows))
+        finished = over.copy()
+        final_info = {key: finished if key[0] == "_" else value for key, value in info.items()}
+        episodes.start(rows, order=rules.OBSERVE)
+        observations[:] = episodes.observations
+        info.update(self._info(episodes.report.copy(), self._all))
+        info.update(final_obs=final_observations, _final_obs=finished)
+        info.update(final_info=final_info, _final_info=finished)
+
+    def action_masks(self) -> Bools:
+        """The allowed actions of each episode."""
+        return self._episodes.masks()
+
+    def render(self) -> tuple[Any, ...] | None:
+        return tuple(map(self._render, range(self.num_envs))) if self.render_mode else None

@@ -1,0 +1,226 @@
+"""A batch of episodes: the one engine behind the envs, `evaluate` and `Experiment`."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from active_env import chance, checks, rules
+from active_env.arrays import Bools, Floats, Ints, Singles
+from active_env.beliefs import belief_for
+from active_env.compiled import Ref
+from active_env.compiled.lanes import padded
+from active_env.features import new_screen
+from active_env.ledger import new_ledger
+from active_env.models.sensors import SCIPY
+from active_env.problem import Problem
+from active_env.state import State
+
+MAX_ROWS = 1_048_576
+MAX_BYTES = 8 * 2**30
+OBSERVATIONS = ("summary", "moments")
+
+
+class Episodes:
+    """`size` rows, each holding one episode after another.
+
+    Python writes `actions` (and `given`, to supply readings) for the selected rows, calls `run`,
+    and reads `report`, `observations` and the ledger. Those arrays are reused: copy what you keep.
+    """
+
+    def __init__(self, problem: Problem, size: int, observation: str = "summary") -> None:
+        if observation not in OBSERVATIONS:
+            raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
+        self.problem = problem
+        self.size = size = checks.whole("the number of parallel episodes", size, 1, MAX_ROWS)
+        self.observation = observation
+        columns = int(problem.sensors.first_parameter[-1])
+        if (needed := size * (10 * problem.budget + 64 * columns)) > MAX_BYTES:
+            raise ValueError(
+                f"{size:,} parallel episodes with a budget of {problem.budget:,} need "
+                f"{needed / 2**30:.0f} GB, over the limit of {MAX_BYTES // 2**30}: run fewer"
+            )
+        self.ledger = new_ledger(problem, size)
+        self.belief = belief_for(problem)(problem, self.ledger)
+        self.features = self.belief.features(observation == "summary")
+        places, parts = size + max(size, min(32_768, 2**21 // columns)), problem.prior.size
+        self._batch = rules.Batch(
+            c=problem.c,
+            beta=problem.beta or 0.0,
+            failure_cost=problem.failure_cost,
+            sensors=problem.sensors,
+            ledger=self.ledger,
+            belief=self.belief.arrays,
+            queue=rules.Queue(
+                cursor=np.zeros(3, np.int64),
+                key=np.zeros(places, np.uint64),
+                theta=np.zeros((parts, places)),
+                parameters=np.zeros((columns, places)),
+            ),
+            screen=new_screen(self.features, size, observation == "summary"),
+            theta=np.zeros((parts, padded(size))),
+            parameters=np.zeros((size, columns)),
+            over=np.ones(padded(size), bool),
+            paid=np.zeros(padded(size)),
+            report=np.zeros((4, padded(size))),
+            rows=np.arange(size),
+            actions=np.zeros(size, np.int64),
+            given=np.full(size, np.nan),
+        )
+        self._all_rows = np.arange(size)
+        self._open_masks = np.ones((size, problem.stop + 1), bool)
+        self._stream_key: np.uint64 | None = None
+        self._connect()
+        self.belief.prepare(self._begin_first_row)
+        self._connect()
+
+    def _begin_first_row(self) -> None:
+        self.seed(np.uint64(0))
+        self.start(self._all_rows[:1])
+        self._stream_key, self.over[0] = None, True
+
+    def _connect(self) -> None:
+        """Point the compiled rules at the arrays, after the belief has replaced some."""
+        batch = self._batch = self._batch._replace(belief=self.belief.arrays)
+        self._advance = Ref(batch).bind(rules.advance, 0, 0)
+        self.actions, self.given = batch.actions, batch.given
+        self.report, self.theta = batch.report[:, : self.size], batch.theta[:, : self.size]
+        self.over, self.n_samples = batch.over[: self.size], self.ledger.n_samples[: self.size]
+        self.observations = batch.screen.values[: batch.screen.length].reshape(self.size, -1)
+        self.first_report, self.first_observation = self.report[:, 0], self.observations[0]
+        self._states: list[weakref.ref[State]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_advance", "_states")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._connect()
+
+    @property
+    def is_seeded(self) -> bool:
+        return self._stream_key is not None
+
+    def seed(self, stream_key: np.uint64, first_episode: int = 0) -> None:
+        """From now on, start this stream's episodes in order."""
+        self._stream_key = stream_key
+        self._batch.queue.cursor[:] = 0, 0, first_episode
+
+    def _fill_queue(self, needed: int) -> None:
+        assert self._stream_key is not None
+        queue = self._batch.queue
+        used, filled, first = queue.cursor.tolist()
+        # Growing from what is needed keeps a seeded reset cheap and a long run efficient.
+        count = min(max(needed, 4 * filled), len(queue.key))
+        keys = chance.episode_keys(self._stream_key, first + used, count)
+        theta = self.problem.draw_theta(keys)
+        queue.parameters[:, :count] = self.problem.parameters(theta)
+        queue.key[:count], queue.theta[:, :count] = keys, theta
+        queue.cursor[:] = 0, count, first + used
+
+    def run(self, order: int, rows: Ints | None = None) -> None:
+        """Carry out one of the commands in `rules` on all rows, or on some."""
+        if self._states:
+            self._expire_states()
+        if rows is None:
+            if answer := self._advance(self.size, order):
+                self._complete(answer, order, self._all_rows)
+            return
+        self._batch.rows[: len(rows)] = rows
+        try:
+            self._complete(self._advance(len(rows), order), order, rows)
+        finally:
+            self._batch.rows[: len(rows)] = self._all_rows[: len(rows)]
+
+    def _complete(self, answer: int, order: int, rows: Ints) -> None:
+        count = len(rows)
+        while answer != rules.DONE:
+            if answer == rules.BAD_ACTION:
+                actions = self.actions[:count]
+                wrong = actions[(actions < 0) | (actions > self.problem.stop)]
+                raise ValueError(self._bad_action(wrong[0].item()))
+            if answer == rules.ALREADY_OVER:
+                raise RuntimeError("the episode is over or has not begun: call reset() first")
+            if answer == rules.NEEDS_SCIPY:
+                drawn = self._draw_with_scipy(rows)
+                answer = self._advance(count, order | rules.SCIPY_HAS_DRAWN)
+                self.given[drawn] = np.nan
+                continue
+            if answer == rules.NEEDS_EPISODES:
+                self._fill_queue(count)
+            else:
+                order = rules.UPDATE | order & rules.OBSERVE
+                self.belief.assist(rows)
+                if self.belief.arrays is not self._batch.belief:
+                    self._connect()
+            answer = self._advance(count, order)
+
+    def _draw_with_scipy(self, rows: Ints) -> Ints:
+        """Fill `given` wherever a source that is not compiled is read, and return those places."""
+        sensors, actions = self.problem.sensors, self.actions[: len(rows)]
+        needed = np.append(sensors.family == SCIPY, False)[actions]
+        places = np.flatnonzero(needed & ~self.over[rows] & np.isnan(self.given[: len(rows)]))
+        for source in np.unique(actions[places]).tolist():
+            chosen = places[actions[places] == source]
+            readers, columns = rows[chosen], slice(*sensors.first_parameter[source : source + 2])
+            counts = self.ledger.counts[readers, source].astype(np.int64)
+            levels = chance.uniforms(self.ledger.key[readers], source, counts)
+            parameters = self._batch.parameters[readers, columns].T
+            self.given[chosen] = self.problem.models[source].quantile(levels, parameters)
+        return places
+
+    def start(self, rows: Ints | None = None, theta: Floats | None = None, order: int = 0) -> None:
+        """Begin the stream's next episodes, with θ from `Problem.checked_theta` if it is given."""
+        parameters = None if theta is None else self.problem.parameters(theta)
+        self.run(rules.START | order, rows)
+        if theta is not None and parameters is not None:
+            chosen = self._all_rows if rows is None else rows
+            self.theta[:, chosen], self._batch.parameters[chosen] = theta, parameters.T
+            self.run(rules.UPDATE, rows)  # for the loss
+
+    def set_actions(self, actions: Any, count: int) -> None:
+        """Take one action for each of `count` rows. `run` checks their range."""
+        try:
+            values = np.asarray(actions)
+        except ValueError:
+            raise ValueError(self._bad_action(actions)) from None
+        if values.shape != (count,):
+            if values.shape not in ((count, 1), *([()] if count == 1 else [])):
+                raise ValueError(
+                    f"expected {count} action(s), not an array of shape {values.shape}"
+                )
+            values = values.reshape(count)
+        if values.dtype.kind not in "iu":
+            if values.dtype.kind != "f":
+                raise ValueError(self._bad_action(values.tolist()[0]))
+            if not (whole := (values == np.floor(values)) & (np.abs(values) < 2**31)).all():
+                raise ValueError(self._bad_action(values[~whole][0].item()))
+        self.actions[:count] = values
+
+    def _bad_action(self, action: object) -> str:
+        stop = self.problem.stop
+        return f"{action!r} is no action: use 0 to {stop - 1} to read a source, or {stop} to stop"
+
+    def masks(self) -> Bools:
+        """The allowed actions of every row."""
+        masks = self._open_masks.copy()
+        masks[:, :-1] = self.ledger.available
+        return masks
+
+    def observe(self, rows: Ints) -> Singles:
+        states, self._states = self._states, []  # looking changes nothing
+        self.run(rules.UPDATE | rules.OBSERVE, rows)
+        self._states = states
+        return self.observations.take(rows, axis=0)
+
+    def state(self, rows: Ints | None = None) -> State:
+        """What an agent may know of these rows."""
+        state = State(self.belief, self._all_rows if rows is None else rows, self.observe)
+        self._states = [*(kept for kept in self._states if kept()), weakref.ref(state)]
+        return state
+
+    def _expire_states(self) -> None:
+        for reference in self._states:
+            if (state := reference()) is not None:
+                state.expire()
+        self._states = []

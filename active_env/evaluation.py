@@ -1,0 +1,108 @@
+"""Compare agents on the same episodes."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from active_env import checks
+from active_env.adapters import as_agent
+from active_env.arrays import Floats
+from active_env.chance import Stream
+from active_env.episodes import MAX_ROWS, Episodes
+from active_env.play import Played, default_batch_size, play
+from active_env.problem import Problem
+from active_env.results import AgentResult, Results
+from active_env.state import Agent
+from active_env.tasks import task
+
+MAX_EPISODES = 100_000_000
+
+
+def evaluate(
+    problem: Problem | str,
+    agents: Any,
+    episodes: int = 10_000,
+    seed: int = 0,
+    *,
+    theta: ArrayLike | None = None,
+    batch_size: int | None = None,
+    workers: int = 1,
+) -> Results:
+    """Run each agent on the same episodes, which no env or tuning ever draws.
+
+    Args:
+        problem: a Problem or a task id.
+        agents: a dict from names to agents, a list of agents, or one. An agent is a function from
+            a State to actions, or a Stable-Baselines3 model.
+        episodes: how many to run.
+        seed: which ones. Episode i has the same θ and noise for every agent.
+        theta: fixes the truth, as one value or one for each episode.
+        batch_size: how many episodes an agent sees at a time. It does not change the results.
+        workers: how many processes share the episodes. It does not change the results.
+    """
+    problem = task(problem)
+    episodes, seed = checks.whole("episodes", episodes, 1, MAX_EPISODES), checks.seed(seed)
+    workers = min(checks.whole("workers", workers, 1, 1024), episodes)
+    if batch_size is None:
+        batch_size = default_batch_size(problem)
+    batch_size = min(checks.whole("batch_size", batch_size, 1, 2**62), episodes, MAX_ROWS)
+    fixed = None if theta is None else problem.checked_theta(theta, episodes)
+    ready = {name: as_agent(agent, problem) for name, agent in _named(agents).items()}
+    jobs = [
+        (problem, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
+        for first, end in itertools.pairwise(episodes * n // workers for n in range(workers + 1))
+    ]
+    if workers == 1:
+        played = _play_all(*jobs[0])
+    else:
+        import joblib
+
+        shares = joblib.Parallel(workers, max_nbytes=None)(
+            joblib.delayed(_play_all)(*job) for job in jobs
+        )
+        played = {
+            name: Played(*map(np.concatenate, zip(*(s.pop(name) for s in shares), strict=True)))
+            for name in ready
+        }
+    truths = next(iter(played.values())).theta
+    truths = truths if problem.prior.is_vector else truths[:, 0]
+    return Results(
+        problem, seed, {name: AgentResult(*one[:-1], theta=truths) for name, one in played.items()}
+    )
+
+
+def _named(agents: Any) -> dict[str, Any]:
+    if not isinstance(agents, Mapping):
+        listed = agents if isinstance(agents, list | tuple) else [agents]
+        agents = {getattr(agent, "__name__", type(agent).__name__): agent for agent in listed}
+        if len(agents) < len(listed):
+            raise ValueError("two agents have the same name: pass a dict from names to agents")
+    if not agents:
+        raise ValueError("there is no agent to evaluate")
+    return {str(name): agent for name, agent in agents.items()}
+
+
+def _share(theta: Floats | None, first: int, end: int) -> Floats | None:
+    return theta if theta is None or theta.shape[1] == 1 else theta[:, first:end]
+
+
+def _play_all(
+    problem: Problem,
+    agents: dict[str, Agent],
+    seed: int,
+    numbers: range,
+    batch_size: int,
+    theta: Floats | None,
+) -> dict[str, Played]:
+    engine, played = Episodes(problem, batch_size), {}
+    for name, agent in agents.items():
+        try:
+            played[name] = play(engine, agent, Stream.EVALUATION.key(seed), numbers, theta)
+        except Exception as error:
+            error.add_note(f"while evaluating the agent {name!r}")
+            raise
+        played[name] = played[name]._replace(theta=next(iter(played.values())).theta)
+    return played

@@ -1,0 +1,65 @@
+"""Run an agent through a fixed set of episodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from active_env import rules
+from active_env.arrays import Floats, Ints
+from active_env.beliefs import belief_for
+from active_env.episodes import Episodes
+from active_env.problem import Problem
+from active_env.state import Agent
+
+
+class Played(NamedTuple):
+    """One value an episode."""
+
+    total_cost: Floats
+    n_samples: Ints
+    posterior_cost: Floats
+    loss: Floats
+    theta: Floats  # n×m
+
+
+def effort(problem: Problem) -> float:
+    """A step's rough cost, 1 for the cheapest."""
+    return belief_for(problem).effort(problem)
+
+
+def default_batch_size(problem: Problem) -> int:
+    """Enough rows to hide Python's time for a step, and few enough to stay in the cache."""
+    return int(max(16, min(4096 / effort(problem) ** 0.7, 2**24 / problem.budget)))
+
+
+def play(
+    episodes: Episodes, agent: Agent, stream_key: np.uint64, numbers: range, theta: Floats | None
+) -> Played:
+    """Play these episodes of a stream, each to its end. `theta` is m×1, m×len(numbers) or None.
+
+    A row that finishes takes the next episode, so a few long ones do not hold up a whole batch.
+    """
+    count, parts = len(numbers), len(episodes.theta)
+    report, n_samples = np.empty((3, count)), np.empty(count, np.int64)
+    truths = np.empty((count, parts))
+    episodes.seed(stream_key, numbers.start)
+    idle = live = np.arange(min(episodes.size, count))
+    started = 0
+    while len(live):
+        if len(idle):
+            upcoming = slice(started, started + len(idle))
+            fixed = theta if theta is None or theta.shape[1] == 1 else theta[:, upcoming]
+            episodes.start(idle, fixed)
+            started += len(idle)
+        episodes.set_actions(agent(episodes.state(live)), len(live))
+        episodes.run(rules.ACT, live)
+        idle = live[episodes.over[live]]
+        if len(idle):
+            places = episodes.ledger.episode[idle] - numbers.start
+            report[:, places] = episodes.report[rules.POSTERIOR_COST :, idle]
+            n_samples[places], truths[places] = episodes.n_samples[idle], episodes.theta[:, idle].T
+            if len(idle) > count - started:
+                idle = idle[: count - started]
+                live = np.append(live[~episodes.over[live]], idle)
+    posterior_cost, total_cost, loss = report
+    return Played(total_cost, n_samples, posterior_cost, loss, truths)

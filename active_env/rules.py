@@ -1,0 +1,153 @@
+"""The rules of an episode, compiled, over a batch. Every interface runs through `advance`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from active_env.arrays import Bools, Floats, Ints, Keys
+from active_env.beliefs.base import CompiledBelief
+from active_env.chance import random_bits
+from active_env.compiled import inlined, kernel, outlined
+from active_env.compiled.lanes import WIDTH, load, store, where_positive
+from active_env.features import Screen
+from active_env.ledger import Ledger
+from active_env.models.sensors import Sensors
+
+# Commands. The first three go on to UPDATE. The last two are flags to add to any.
+START, ACT_OR_START, ACT, UPDATE = range(4)
+OBSERVE, SCIPY_HAS_DRAWN = 4, 8
+# Answers. NEEDS_ASSISTANCE is continued with UPDATE; after the other refusals nothing has changed.
+DONE, BAD_ACTION, ALREADY_OVER, NEEDS_EPISODES, NEEDS_SCIPY, NEEDS_ASSISTANCE = range(6)
+# The first axis of `Batch.report`.
+REWARD, POSTERIOR_COST, TOTAL_COST, LOSS = range(4)
+
+
+class Queue(NamedTuple):
+    """Episodes drawn ahead by Python, which alone can call the user's functions."""
+
+    cursor: Ints  # the next place, the number of places filled, and the first one's episode
+    key: Keys
+    theta: Floats
+    parameters: Floats
+
+
+class Batch(NamedTuple):
+    c: float  # 0 under beta
+    beta: float
+    failure_cost: float
+    sensors: Sensors
+    ledger: Ledger
+    belief: CompiledBelief
+    queue: Queue
+    screen: Screen
+    # By row, which is the last axis of `theta` and `report`:
+    theta: Floats
+    parameters: Floats
+    over: Bools
+    paid: Floats  # at the last action
+    report: Floats
+    # By place in the call:
+    rows: Ints
+    actions: Ints
+    given: Floats  # a reading to learn from, or NaN to draw one
+
+
+@inlined
+def _any_above(actions: Ints, stop: int) -> bool:
+    highest = np.uint64(0)
+    for action in actions:
+        highest = max(highest, np.uint64(action))  # negative ones wrap round to the top
+    return bool(highest > np.uint64(stop))
+
+
+@inlined
+def _check(batch: Batch, count: int, order: int) -> int:
+    command, cursor = order & 3, batch.queue.cursor
+    if command != START and _any_above(batch.actions[:count], len(batch.ledger.once)):
+        return BAD_ACTION
+    if command == ACT:
+        for place in range(count):
+            if batch.over[batch.rows[place]]:
+                return ALREADY_OVER
+    elif cursor[1] - cursor[0] < count:
+        return NEEDS_EPISODES
+    if command != START and batch.sensors.needs_scipy and not order & SCIPY_HAS_DRAWN:
+        return NEEDS_SCIPY
+    return DONE
+
+
+@outlined
+def _start(batch: Batch, row: int) -> None:
+    queue, ledger = batch.queue, batch.ledger
+    place = queue.cursor[0]
+    queue.cursor[0] = place + 1
+    ledger.clear(row)
+    ledger.episode[row] = queue.cursor[2] + place
+    ledger.key[row] = queue.key[place]
+    for part in range(len(queue.theta)):
+        batch.theta[part, row] = queue.theta[part, place]
+    for column in range(len(queue.parameters)):
+        batch.parameters[row, column] = queue.parameters[column, place]
+    batch.over[row], batch.paid[row] = False, 0.0
+    batch.belief.restart(row)
+
+
+@outlined
+def _act(batch: Batch, count: int) -> None:
+    ledger = batch.ledger
+    for place in range(count):
+        row, source = batch.rows[place], batch.actions[place]
+        if batch.over[row]:
+            _start(batch, row)
+        elif source == len(ledger.once):
+            batch.over[row], batch.paid[row] = True, 0.0
+        else:
+            reading, price = batch.given[place], ledger.price(row, source)
+            if np.isnan(reading):
+                bits = random_bits(ledger.key[row], source, ledger.counts[row, source])
+                reading = batch.sensors.draw(source, batch.parameters, row, bits)
+            exhausted = False
+            if ledger.once[source]:
+                reading = reading if ledger.use_up(row, source) else np.nan
+                exhausted = ledger.n_available[row] == 0
+            batch.paid[row] = price
+            batch.over[row] = (
+                ledger.record(row, source, reading, price) == ledger.budget
+            ) | exhausted
+            if not np.isnan(reading):
+                batch.belief.add(row, source, reading)
+
+
+@inlined
+def _settle(batch: Batch) -> None:
+    for row in range(0, len(batch.over), WIDTH):
+        cost, spent = load(batch.belief.posterior.cost, (row,)), load(batch.ledger.spent, (row,))
+        final = cost * batch.c
+        if batch.c == 0:
+            final = where_positive(cost - batch.beta, batch.failure_cost - spent, 0.0)
+        final = where_positive(load(batch.over, (row,)), final, 0.0)
+        store(batch.report, (REWARD, row), 0.0 - load(batch.paid, (row,)) - final)
+        store(batch.report, (POSTERIOR_COST, row), cost)
+        store(batch.report, (TOTAL_COST, row), spent + final)
+        store(batch.report, (LOSS, row), batch.belief.loss(row, batch.theta))
+
+
+@kernel
+def advance(batch: Batch, count: int, order: int) -> int:
+    """Carry out a command on the first `count` of `batch.rows`, and give one of the answers."""
+    command, observe = order & 3, order & OBSERVE != 0
+    if command != UPDATE:
+        answer = _check(batch, count, order)
+        if answer != DONE:
+            return answer
+    if command == START:
+        for place in range(count):
+            _start(batch, batch.rows[place])
+    elif command != UPDATE:
+        _act(batch, count)
+    if not batch.belief.update(batch.rows[:count], batch.screen, observe):
+        return NEEDS_ASSISTANCE
+    _settle(batch)
+    if observe:
+        batch.screen.finish()
+    return DONE

@@ -1,0 +1,61 @@
+"""The suite. A file `some_name_v0.py` here with a function `make` is the task `SomeName-v0`."""
+
+import importlib
+import inspect
+import pkgutil
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from active_env import checks
+
+if TYPE_CHECKING:
+    from active_env.problem import Problem
+
+NAMESPACE = "ActiveEnv"
+_GOAL = ("c", "beta", "budget")
+
+
+def _task_id(module: str) -> str:
+    name, _, version = module.rpartition("_")
+    return f"{name.title().replace('_', '')}-{version}"
+
+
+_MODULES = {_task_id(found.name): found.name for found in pkgutil.iter_modules(__path__)}
+
+
+def task_ids() -> list[str]:
+    return list(_MODULES)
+
+
+def task_id(name: str) -> str:
+    """The id of a task named with or without its namespace and version, in any letter case."""
+    short = name.lower().removeprefix("active_env:").removeprefix(f"{NAMESPACE.lower()}/")
+    for known in reversed(_MODULES):
+        if short in (known.lower(), known.lower().rpartition("-")[0]):
+            return known
+    raise ValueError(checks.unknown("task", name, _MODULES))
+
+
+def task_module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{_MODULES[task_id(name)]}")
+
+
+def task(problem: "str | Problem", /, **options: Any) -> "Problem":
+    """The Problem behind a task id, with `c`, `beta`, `budget` or the task's own options changed.
+
+    A Problem may stand in place of the id.
+    """
+    from active_env.problem import Problem
+
+    if not isinstance(problem, str | Problem):
+        raise TypeError(f"expected a Problem or a task id such as 'Ramsey-v0', not {problem!r}")
+    make = task_module(problem).make if isinstance(problem, str) else lambda: problem
+    known = [*_GOAL, *inspect.signature(make).parameters]
+    for option in options:
+        if option not in known:
+            raise TypeError(checks.unknown("option", option, known))
+    goal = {option: options.pop(option, None) for option in _GOAL}
+    made: Problem = make(**options)
+    if isinstance(problem, str):
+        made.name = task_id(problem)
+    return made.replace(**goal)

@@ -1,0 +1,66 @@
+"""The scripted agents of the papers. One left without a setting tunes it for each problem."""
+
+from active_env.agents import picks, stops
+from active_env.agents.scripted import Scripted
+
+
+class Baseline(Scripted):
+    @property
+    def tuning_name(self) -> str | None:
+        is_ours = type(self).__module__.startswith("active_env.")  # a subclass may pick otherwise
+        return type(self).__name__ if is_ours else None
+
+
+class CAE(Baseline):
+    """Most Fisher information per price at the posterior mean, until C ≤ β."""
+
+    def __init__(self, beta: float | None = None) -> None:
+        super().__init__(picks.most_information, stops.cost_below(beta))
+
+
+class Chernoff(Baseline):
+    """Most Fisher information per price at the MLE, with some uniform picks, until C ≤ β."""
+
+    def __init__(self, beta: float | None = None) -> None:
+        super().__init__(picks.most_information_at_mle, stops.cost_below(beta))
+
+
+class AtiaAeron(Baseline):
+    """CAE's picks, until c·C ≤ prices paid + the next price."""
+
+    def __init__(self) -> None:
+        super().__init__(picks.most_information, stops.cost_below_spending(1))
+
+
+class Random(Baseline):
+    """Uniform picks, until C ≤ β."""
+
+    def __init__(self, beta: float | None = None) -> None:
+        super().__init__(picks.uniform, stops.cost_below(beta))
+
+
+class Fixed(Baseline):
+    """Always one source, by index or name, until C ≤ β."""
+
+    def __init__(self, source: int | str = 0, beta: float | None = None) -> None:
+        super().__init__(picks.always(source), stops.cost_below(beta))
+        self._source = source
+
+    @property
+    def tuning_name(self) -> str | None:
+        name = super().tuning_name
+        return name and f"{name}({self._source!r})"
+
+
+class Myopic(Baseline):
+    """Most expected gain per price, until no reading pays for itself in one step."""
+
+    def __init__(self) -> None:
+        super().__init__(picks.most_gain, stops.no_reading_pays)
+
+
+class Greedy(Baseline):
+    """Myopic's picks, until c·C ≤ multiple × (prices paid + the next price)."""
+
+    def __init__(self, multiple: float | None = None) -> None:
+        super().__init__(picks.most_gain, stops.cost_below_spending(multiple))

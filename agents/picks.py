@@ -1,0 +1,46 @@
+"""Pick rules: from a State to n×K scores. `Scripted` reads the best allowed source."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from active_env.arrays import Floats
+from active_env.state import State
+
+Pick = Callable[[State], Floats]
+
+
+def per_price(values: Floats, state: State) -> Floats:
+    return values if (state.problem.price_table == 1).all() else values / state.prices
+
+
+def most_information(state: State) -> Floats:
+    """Fisher information per price, at the posterior mean."""
+    return per_price(state.fisher, state)
+
+
+def most_information_at_mle(state: State) -> Floats:
+    """Fisher information per price at the MLE; after n readings, uniform with chance 1/√(n+1)."""
+    scores = per_price(state.fisher_at(state.mle), state)
+    scores[state.uniform() < 1 / np.sqrt(state.n_samples + 1)] = 1
+    return scores
+
+
+def most_gain(state: State) -> Floats:
+    """The expected fall in the posterior cost, per price."""
+    return per_price(state.gain, state)
+
+
+def uniform(state: State) -> Floats:
+    return np.ones((len(state), state.stop))
+
+
+def always(source: int | str) -> Pick:
+    """One source, by index or name. If it can be read only once, the agent then stops."""
+
+    def pick(state: State) -> Floats:
+        scores = np.full((len(state), state.stop), -np.inf)
+        scores[:, state.problem.source_index(source)] = 1
+        return scores
+
+    return pick

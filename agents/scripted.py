@@ -1,0 +1,98 @@
+"""An agent made of a pick rule and a stop rule."""
+
+import dataclasses
+
+import numpy as np
+
+from active_env.agents import stops, tuning
+from active_env.agents.picks import Pick
+from active_env.arrays import Bools, Floats, Ints
+from active_env.compiled import compiled
+from active_env.problem import Problem
+from active_env.state import State
+from active_env.tasks import task
+
+_TIE = 1e-5
+_NOTHING_TO_READ, _NOT_A_NUMBER = -1, -2
+
+
+class Scripted:
+    """Reads the allowed source that `pick(state)` scores highest, unless `stop(state, source)`.
+
+    Scores within 10⁻⁵ of the best, relatively, tie, and a fair coin decides. A score of −∞ rules a
+    source out. Under a problem's `beta` the agent stops at C ≤ β, whatever its stop rule.
+    """
+
+    def __init__(self, pick: Pick, stop: stops.Stop) -> None:
+        if not callable(pick) or not callable(stop):
+            raise TypeError(f"pick and stop must be functions, not {pick!r} and {stop!r}")
+        self.pick, self.stop = pick, stop
+        self._prepared: tuple[Problem, stops.Stop] | None = None
+
+    @property
+    def tuning_name(self) -> str | None:
+        """Names the agent's tuned settings among the shipped ones; None for a user's own rules."""
+        return None
+
+    def prepare(self, problem: Problem) -> "Scripted":
+        """Tune now, if a setting is missing."""
+        self.stop_rule(problem)
+        return self
+
+    def stop_rule(self, problem: Problem) -> stops.Stop:
+        """The rule that the agent follows on this problem."""
+        if self._prepared is None or self._prepared[0] is not problem:
+            stop = self.stop if problem.beta is None else stops.cost_below(problem.beta)
+            if isinstance(stop, stops.Threshold) and stop.setting is None:
+                setting = tuning.setting(problem, self.tuning_name, self.choose, stop)
+                stop = dataclasses.replace(stop, setting=setting)
+            self._prepared = problem, stop
+        return self._prepared[1]
+
+    def setting(self, problem: Problem | str) -> float | None:
+        """The threshold of its stop rule on this problem, given or tuned, if the rule has one."""
+        stop = self.stop_rule(task(problem))
+        return stop.setting if isinstance(stop, stops.Threshold) else None
+
+    def choose(self, state: State, stop: stops.Stop) -> Ints:
+        """The actions under another stop rule."""
+        scores = np.ascontiguousarray(self.pick(state), float).view()
+        if scores.shape != (len(state), state.stop):
+            raise ValueError(
+                f"a pick rule must give scores of shape {len(state), state.stop}, "
+                f"not {scores.shape}"
+            )
+        scores.flags.writeable = False
+        source = _best(scores, state.mask, state.uniform())
+        if (source == _NOT_A_NUMBER).any():
+            raise ValueError("a pick rule gave NaN as the score of an allowed source")
+        stopping = np.asarray(stop(state, np.maximum(source, 0)))
+        if stopping.dtype != bool or stopping.shape not in ((), source.shape):
+            raise ValueError(
+                f"a stop rule must give {len(state)} bools, "
+                f"not {stopping.dtype} of shape {stopping.shape}"
+            )
+        return np.where(stopping | (source == _NOTHING_TO_READ), state.stop, source)
+
+    def __call__(self, state: State) -> Ints:
+        return self.choose(state, self.stop_rule(state.problem))
+
+
+@compiled
+def _best(scores: Floats, mask: Bools, coins: Floats) -> Ints:
+    chosen, tied = np.empty(len(scores), np.int64), np.empty(scores.shape[1] + 1, np.int64)
+    for row in range(len(scores)):
+        best, broken = -np.inf, False
+        for source in range(scores.shape[1]):
+            score = scores[row, source] if mask[row, source] else -np.inf
+            broken |= np.isnan(score)
+            best = score if score > best else best
+        if broken or best == -np.inf:
+            chosen[row] = _NOT_A_NUMBER if broken else _NOTHING_TO_READ
+            continue
+        least, count = best * (1 - _TIE if best > 0 else 1 + _TIE), 0
+        for source in range(scores.shape[1]):
+            tied[np.uint64(count)] = source
+            count += (scores[row, source] >= least) & mask[row, source]
+        chosen[row] = tied[int(coins[row] * count)]
+    return chosen

@@ -1,0 +1,53 @@
+"""Stop rules: from a State and each episode's picked source to whether to stop instead."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from active_env import checks
+from active_env.arrays import Bools, Floats, Ints
+from active_env.state import State
+
+Stop = Callable[[State, Ints], Bools]
+
+
+@dataclasses.dataclass(frozen=True)
+class Threshold:
+    """Stop once a positive statistic is at most `setting`. `Scripted` tunes a setting of None."""
+
+    statistic: Callable[[State, Ints], Floats]
+    setting: float | None = None
+
+    def __call__(self, state: State, source: Ints) -> Bools:
+        if self.setting is None:
+            raise ValueError("this stop rule has no setting: give one, or let Scripted tune it")
+        return self.statistic(state, source) <= self.setting
+
+
+def _cost(state: State, source: Ints) -> Floats:
+    return state.cost
+
+
+def _cost_over_spending(state: State, source: Ints) -> Floats:
+    price = state.prices[np.arange(len(state)), source]
+    return np.asarray(state.problem.c * state.cost / (state.spent + price))
+
+
+def cost_below(beta: float | None = None) -> Threshold:
+    """C ≤ β."""
+    return Threshold(_cost, None if beta is None else checks.positive("beta", beta))
+
+
+def cost_below_spending(multiple: float | None = None) -> Threshold:
+    """c·C ≤ multiple × (prices paid + the next price). Bickel and Yahav's rule has multiple 1."""
+    setting = None if multiple is None else checks.positive("multiple", multiple)
+    return Threshold(_cost_over_spending, setting)
+
+
+def no_reading_pays(state: State, source: Ints) -> Bools:
+    """No source's expected gain is worth its price."""
+    c, gain, prices, rows = state.problem.c, state.gain, state.prices, np.arange(len(state))
+    stop: Bools = c * gain[rows, source] <= prices[rows, source]
+    stop[stop] = (c * gain[stop] <= prices[stop]).all(axis=1)
+    return stop

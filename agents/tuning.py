@@ -1,0 +1,100 @@
+"""Find a stop rule's best threshold.
+
+Picks do not depend on the threshold, so one run to a low threshold shows what every higher one
+would have cost. The suite's settings ship in `tuned.json`, from `benchmarks/tune.py`.
+"""
+
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from active_env.agents.stops import Stop, Threshold
+from active_env.arrays import Bools, Floats, Ints
+from active_env.chance import Stream
+from active_env.episodes import Episodes
+from active_env.play import default_batch_size, effort, play
+from active_env.problem import Problem
+from active_env.state import State
+
+SHIPPED = Path(__file__).with_name("tuned.json")
+_STEPS_PER_HALVING = 16
+_CANDIDATES = 200 * _STEPS_PER_HALVING
+Choose = Callable[[State, Stop], Ints]
+
+
+@functools.cache
+def _known() -> dict[str, dict[str, float]]:
+    """Settings by fingerprint and agent: the shipped ones, then those tuned by this process."""
+    shipped = json.loads(SHIPPED.read_text(encoding="utf-8"))["tasks"]
+    return {entry["fingerprint"]: entry["settings"] for entry in shipped.values()}
+
+
+def setting(problem: Problem, name: str | None, choose: Choose, rule: Threshold) -> float:
+    if name is None:
+        return tune(problem, choose, rule)
+    settings = _known().setdefault(problem.fingerprint, {})
+    if name not in settings:
+        settings[name] = tune(problem, choose, rule)
+    return settings[name]
+
+
+class _Survey:
+    """A stop rule that stops at candidate `last`, and adds up the cost of stopping at each."""
+
+    def __init__(self, rule: Threshold, candidates: Floats, last: int, episodes: int) -> None:
+        self._rule, self._rising, self._last = rule, -candidates, last
+        self._passed = np.zeros(episodes, np.int64)  # candidates at which an episode has stopped
+        self._changes = np.zeros(len(candidates) + 1)
+
+    def __call__(self, state: State, source: Ints) -> Bools:
+        passed = np.searchsorted(self._rising, -self._rule.statistic(state, source), side="right")
+        self.stop(state.episode, passed, state.spent + state.problem.c * state.cost)
+        return passed > self._last
+
+    def stop(self, episodes: Ints, passed: Ints, cost: Floats) -> None:
+        before = self._passed[episodes]
+        self._passed[episodes] = passed = np.maximum(passed, before)
+        np.add.at(self._changes, before, cost)
+        np.add.at(self._changes, passed, -cost)
+
+    def mean_costs(self) -> Floats:
+        return np.asarray(self._changes.cumsum()[: self._last + 1] / len(self._passed))
+
+
+def tune(problem: Problem, choose: Choose, rule: Threshold, episodes: int | None = None) -> float:
+    """The threshold with the least mean total cost, on episodes that `evaluate` never draws."""
+    episodes = episodes or int(np.clip(40_000 / effort(problem), 100, 40_000))
+    engine = Episodes(problem, min(default_batch_size(problem), episodes))
+    key = Stream.TUNING.key(0)
+    engine.seed(key)
+    engine.start()
+    first = engine.state(np.zeros(problem.stop, np.int64))
+    highest = 1.01 * rule.statistic(first, np.arange(problem.stop)).max()  # stops before reading
+    candidates = highest * 0.5 ** (np.arange(_CANDIDATES) / _STEPS_PER_HALVING)
+
+    def survey(last: int, count: int) -> tuple[Floats, float]:
+        """Each candidate's mean cost, and the mean of the prices paid at the last."""
+        watcher = _Survey(rule, candidates, last, count)
+        played = play(engine, lambda state: choose(state, watcher), key, range(count), None)
+        watcher.stop(np.arange(count), np.full(count, _CANDIDATES), played.total_cost)
+        return watcher.mean_costs(), float(
+            (played.total_cost - problem.c * played.posterior_cost).mean()
+        )
+
+    # A pilot lowers the threshold until its readings alone cost more than the best in all, or
+    # until the final cost is too small a part for any lower threshold to matter.
+    last, halvings, paid_before = 0, 2, -1.0
+    while last < _CANDIDATES - 1:
+        last = min(last + halvings * _STEPS_PER_HALVING, _CANDIDATES - 1)
+        costs, paid = survey(last, max(episodes // 20, 30))
+        if paid >= 0.999 * costs.min() or paid == paid_before:
+            break
+        halvings, paid_before = halvings + 1, paid
+    last = min(last, int(costs.argmin()) + 2 * _STEPS_PER_HALVING)
+    costs, _ = survey(last, episodes)
+    # Of equally good thresholds, the middle one is the safest from rounding.
+    best = np.flatnonzero(costs <= costs.min() * (1 + 1e-12))
+    return float(candidates[best[len(best) // 2]])
