@@ -31,6 +31,14 @@ _HOMES = {
     "State": "state",
     "evaluate": "evaluation",
     "per_episode": "state",
+    "solve": "solvers",
+    "Unsolvable": "solvers",
+    "replay": "recorded",
+    "ModelSelection": "selection",
+    "LinearModel": "selection",
+    "NonlinearModel": "selection",
+    "GaussianProcess": "selection",
+    "optimal_design": "selection",
 }
 __all__ = ["task", "task_ids", *_HOMES]
 
