@@ -52,7 +52,7 @@ def uniform(bits: np.uint64) -> float:
 def uniform_pair(bits: np.uint64) -> tuple[float, float]:
     """Two independent numbers strictly between 0 and 1, of 32 bits each."""
     high, low = np.int64(bits >> np.uint64(32)), np.int64(bits & np.uint64(0xFFFFFFFF))
-    return (float(high) + 0.5) * 2.0**-32, (float(low) + 0.5) * 2.0**-32
+    return float(high) * 2.0**-32 + 2.0**-33, float(low) * 2.0**-32 + 2.0**-33
 
 
 @compiled

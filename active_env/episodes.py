@@ -43,7 +43,7 @@ class Episodes:
         self.ledger = new_ledger(problem, size)
         self.belief = belief_for(problem)(problem, self.ledger)
         self.features = self.belief.features(observation == "summary")
-        places, parts = size + max(size, min(32_768, 2**21 // columns)), problem.prior.size
+        places, parts = size + max(size, min(12_345, 2**21 // columns)), problem.prior.size
         self._batch = rules.Batch(
             c=problem.c,
             beta=problem.beta or 0.0,

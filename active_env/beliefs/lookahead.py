@@ -15,10 +15,12 @@ from active_env.beliefs.posterior import Posterior, means
 from active_env.compiled import compiled
 from active_env.compiled.lanes import WIDTH, exp, load, maximum, minimum, single, store, total
 from active_env.models import FiniteModel, Model, NormalModel
+from active_env.problem import Problem
 
 # The bins' edges as normal scores: an odd number, so that every second one makes coarser bins.
 _EDGES = np.sinh(np.linspace(-1.8, 1.8, 19)) * 4.2 / np.sinh(1.8)
 _SAMPLES = 15
+_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES = 300, 12_000
 
 
 class Cloud(NamedTuple):
@@ -75,27 +77,35 @@ def _explained(tally: Floats) -> Floats:
     return np.asarray(((tally[1:] ** 2).sum(axis=0) / np.maximum(tally[0], 1e-6)).sum(axis=0))
 
 
-def gather(posterior: Posterior, rows: Ints, theta: Floats, mass: Singles, starts: Ints) -> Cloud:
-    """The cloud of these rows' points, without those too light to matter."""
+def gather(
+    problem: Problem, posterior: Posterior, rows: Ints, theta: Floats, mass: Singles, starts: Ints
+) -> Cloud:
+    """The cloud of these rows' points, with the light ones thinned: more so for many sources."""
     cost = posterior.cost[rows]
     scales = np.sqrt(posterior.weights / cost[:, None])
-    return Cloud(*_gather(theta, mass, starts, means(posterior, rows), scales), cost)
+    least = 2 / max(_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES / problem.stop)
+    return Cloud(*_gather(theta, mass, starts, means(posterior, rows), scales, least), cost)
 
 
 @compiled
 def _gather(
-    theta: Floats, mass: Singles, starts: Ints, centres: Floats, scales: Floats
+    theta: Floats, mass: Singles, starts: Ints, centres: Floats, scales: Floats, least: float
 ) -> tuple[Floats, Singles, Ints]:
     parts, room = len(theta), len(mass) + WIDTH * len(centres)
     chosen, ends = np.empty(room, np.int64), np.zeros(len(starts), np.int64)
     kept, count = np.zeros(room), 0
     for row in range(len(centres)):
+        pooled = least / 2
         for point in range(starts[row], starts[row + 1]):
             importance = 1.0
             for part in range(parts):
                 importance += ((theta[part, point] - centres[row, part]) * scales[row, part]) ** 2
-            if mass[point] * importance > 2e-5:
-                chosen[count], kept[count] = point, mass[point]
+            # Light points pool their mass, and every so often one of them stands for the pool.
+            share = mass[point] * importance
+            pooled += share if share < least else 0
+            if share >= least or pooled >= least:
+                pooled -= 0 if share >= least else least
+                chosen[count], kept[count] = point, max(share, least) / importance
                 count += 1
         while count % WIDTH:
             chosen[count] = chosen[count - 1]
@@ -103,7 +113,7 @@ def _gather(
         ends[row + 1] = count
     points, moments = np.empty((parts, count)), np.empty((parts + 1, count), np.float32)
     for row in range(len(centres)):
-        places, row_mass = range(ends[row], ends[row + 1]), 0.0
+        places, row_mass, spread = range(ends[row], ends[row + 1]), 0.0, 1e-30
         for place in places:
             row_mass += kept[place]
         for part in range(parts):
@@ -115,6 +125,10 @@ def _gather(
                 moments[0, place] = kept[place] / row_mass
                 offset = (points[part, place] - mean) * scales[row, part]
                 moments[part + 1, place] = moments[0, place] * offset
+                spread += moments[0, place] * offset * offset
+        for part in range(parts):
+            for place in places:
+                moments[part + 1, place] /= math.sqrt(spread)
     return points, moments, ends
 
 

@@ -128,7 +128,9 @@ class ParticleBelief(Belief):
             some = rows[first : first + 8]
             theta, mass = np.hstack(list(self._theta[some])), self._weights[some].astype(np.float32)
             starts = PARTICLES * np.arange(len(some) + 1)
-            cloud = lookahead.gather(self.posterior, some, theta, mass.ravel(), starts)
+            cloud = lookahead.gather(
+                self.problem, self.posterior, some, theta, mass.ravel(), starts
+            )
             gains[first : first + 8] = np.transpose([cloud.gain(m) for m in self.problem.models])
         return gains
 

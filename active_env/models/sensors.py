@@ -75,17 +75,26 @@ def _draw(sensors: Sensors, source: int, leading: float, others: Floats, bits: n
     return float(leading + others[0] * _normal(bits))
 
 
+# log(1 + f) / f for 1 + f between √½ and √2.
+_LOG = tuple(
+    np.polynomial.Chebyshev.interpolate(lambda f: np.log1p(f) / f, 9, [0.5**0.5 - 1, 2**0.5 - 1])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+
 @inlined
 def minus_log(x: float) -> float:
-    """−log(x) within 10⁻¹⁰, in a third of the C library's time."""
-    # Split x into a power of 2 and a mantissa between √½ and √2.
+    """−log(x) within 10⁻⁸, in a third of the C library's time."""
     bits = np.float64(x).view(np.int64)
-    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52
-    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
-    odd = (1 - mantissa) / (1 + mantissa)
-    even = odd * odd
-    series = 2 + even * (2 / 3 + even * (2 / 5 + even * (2 / 7 + even * (2 / 9 + even * (2 / 11)))))
-    return float(odd * series - exponent * 0.6931471805599453)
+    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # the bits of √½
+    f = np.int64(bits - (exponent << 52)).view(np.float64) - 1
+    # Grouped so that few operations wait for one another.
+    f2 = f * f
+    f4 = f2 * f2
+    low = _LOG[0] + _LOG[1] * f + (_LOG[2] + _LOG[3] * f) * f2
+    high = _LOG[4] + _LOG[5] * f + (_LOG[6] + _LOG[7] * f) * f2 + (_LOG[8] + _LOG[9] * f) * f4
+    return float(exponent * -0.6931471805599453 - f * (low + high * f4))
 
 
 @inlined

@@ -124,11 +124,12 @@ class QuadratureBelief(Belief):
         begin_first_row()
         mesh, store = self.arrays, self._store
         tiles, top, mass = mesh.slots.tile[0, : mesh.n_slots[0]], mesh.top[0], mesh.mass[0]
-        while len(tiles) < 16 * self.problem.prior.size:
+        while len(tiles) < (16 if self.problem.prior.size == 1 else 10):
             known = store.tiles
             weights = np.exp(np.minimum(known.log_prior[tiles] - top, 50)) * mesh.rule.weight
             weights *= known.volume[tiles, None] / mass
-            signals = np.clip(known.signals[tiles], -10, 10) * weights[:, None]
+            signals = np.clip(known.signals[tiles].swapaxes(1, 2), -10, 10)
+            signals = signals.reshape(*signals.shape[:2], -1) * weights[:, None]
             error = np.abs(np.einsum("tcn,arn->tacr", signals, mesh.rule.null)).sum(3).max(2)
             error *= known.can_split[tiles]
             rough = error.max(axis=1) > mesh.rule.tolerance
@@ -214,7 +215,12 @@ class QuadratureBelief(Belief):
             tiles, weights, starts = self._weights(some)
             theta = mesh.tiles.theta[tiles].swapaxes(0, 1).reshape(self.problem.prior.size, -1)
             cloud = lookahead.gather(
-                self.posterior, some, theta, weights.ravel(), starts * weights.shape[1]
+                self.problem,
+                self.posterior,
+                some,
+                theta,
+                weights.ravel(),
+                starts * weights.shape[1],
             )
             for source in others:
                 gains[first : first + step, source] = cloud.gain(self.problem.models[source])

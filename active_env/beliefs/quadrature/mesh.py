@@ -279,10 +279,8 @@ def look_ahead(mesh: Mesh, row: int) -> tuple[float, float]:
             for part in range(parts):
                 score = load(mesh.scores, (part, slot, node))
                 store(outlook.factors, (lanes, part + 1, 0), weight * score)
-            outlook.offsets[lanes] = (
-                mesh.slots.tile[row, slot] * signals.shape[1] * _nodes(mesh) + node
-            )
-            lanes += any_positive(weight - 1e-8)
+            outlook.lanes[lanes] = (mesh.slots.tile[row, slot] * _nodes(mesh) + node) // WIDTH
+            lanes += any_positive(weight - outlook.lightest)
     outlook.add_up(signals, lanes, parts)
     first = posterior.weights[0] * posterior.covariance[0, 0, row]
     return first, posterior.weights[1] * posterior.covariance[1, 1, row] if parts == 2 else 0.0

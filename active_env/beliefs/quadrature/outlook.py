@@ -11,13 +11,30 @@ import numpy as np
 
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.posterior import count_feature, gain_feature
-from active_env.compiled import compiled_methods
-from active_env.compiled.lanes import WIDTH, load, single, total
+from active_env.compiled import compiled_methods, inlined
+from active_env.compiled.lanes import WIDTH, Lanes, load, single, total
 from active_env.features import Feature
 from active_env.models import FiniteModel, NormalModel
 from active_env.problem import Problem
 
 _FEW_SOURCES = 8
+
+
+@inlined
+def _keep(
+    sums: Singles,
+    column: int,
+    mass: Lanes,
+    first: Lanes,
+    second: Lanes,
+    per_mass: np.float32,
+    shifts: tuple[float, float],
+    parts: int,
+) -> None:
+    mean = sums[0, column] = total(mass) * per_mass
+    sums[1, column] = total(first) * per_mass - mean * shifts[0]
+    if parts == 2:
+        sums[2, column] = total(second) * per_mass - mean * shifts[1]
 
 
 @compiled_methods
@@ -29,24 +46,42 @@ class Outlook(NamedTuple):
     is_squared: Bools
     per_unit: Floats
     shows_average: bool
-    # For one episode at a time: the lanes that hold its mass, as offsets into the signals; their
-    # weights, alone and times each part's z-score; and the sums of each column against those.
-    offsets: Ints
+    lightest: float  # lanes whose every node holds less of the mass than this are left out
+    # For one episode at a time: the other lanes; their weights, alone and times each part's
+    # z-score; and the sums of each column against those.
+    lanes: Ints
     factors: Singles
     sums: Singles
 
-    def add_up(self, signals: Singles, lanes: int, parts: int) -> None:
-        for column in range(signals.shape[1]):
-            mass = along_first = along_second = single(0.0)
-            for lane in range(lanes):
-                signal = load(signals, (0, column, self.offsets[lane]))
-                mass += signal * load(self.factors, (lane, 0, 0))
-                along_first += signal * load(self.factors, (lane, 1, 0))
+    def add_up(self, signals: Singles, count: int, parts: int) -> None:
+        """Fill `sums` from the first `count` lanes, for a `signals` with an even number of columns."""
+        mass = first = second = single(0.0)
+        for place in range(count):
+            mass += load(self.factors, (place, 0, 0))
+            first += load(self.factors, (place, 1, 0))
+            second += load(self.factors, (place, 2, 0))
+        # Make up for what is left out: the weights sum to 1 again, and the scores to 0.
+        per_mass = np.float32(1) / total(mass)
+        shifts = total(first) * per_mass, total(second) * per_mass
+        for column in range(0, signals.shape[2], 2):
+            mass = first = second = next_mass = next_first = next_second = single(0.0)
+            for place in range(count):
+                signal = load(signals, (0, self.lanes[place], column, 0))
+                next_signal = load(signals, (0, self.lanes[place], column + 1, 0))
+                factor = load(self.factors, (place, 0, 0))
+                mass, next_mass = mass + signal * factor, next_mass + next_signal * factor
+                factor = load(self.factors, (place, 1, 0))
+                first, next_first = first + signal * factor, next_first + next_signal * factor
                 if parts == 2:
-                    along_second += signal * load(self.factors, (lane, 2, 0))
-            self.sums[0, column] = total(mass)
-            self.sums[1, column] = total(along_first)
-            self.sums[2, column] = total(along_second) if parts == 2 else 0.0
+                    factor = load(self.factors, (place, 2, 0))
+                    second, next_second = (
+                        second + signal * factor,
+                        next_second + next_signal * factor,
+                    )
+            _keep(self.sums, column, mass, first, second, per_mass, shifts, parts)
+            _keep(
+                self.sums, column + 1, next_mass, next_first, next_second, per_mass, shifts, parts
+            )
 
     def foresee(self, source: int, first_cost: float, second_cost: float) -> tuple[float, float]:
         """The prediction and the gain after `add_up`, given each part's share of the cost."""
@@ -95,12 +130,24 @@ class Signals:
                 self._unit[source] = np.sqrt((high - low) ** 2 / 4 + np.median(variance)) or 1
                 self._origin[source] = middle
         self.shows_average = not self._is_finite.all() and problem.stop <= _FEW_SOURCES
+        # Finite outcomes' gains are promised exact. The others only feed the observation.
+        plane = problem.prior.size == 2
+        self._lightest = (1e-7 if self._is_finite.any() else 2e-4) if plane else 1e-9
         self._widths = [
             len(model.outcomes) - 1 if isinstance(model, FiniteModel) else 2
             for model in self._models
         ]
 
-    def columns(self, source: int, parameters: Floats) -> Floats:
+    def table(self, parameters: list[Floats], tiles: int) -> Singles:
+        """Tile × lane × column × node, from each source's parameters at the tiles' nodes."""
+        columns = [self._columns(source, values) for source, values in enumerate(parameters)]
+        spare = np.zeros((sum(self._widths) % 2, parameters[0].shape[1]))
+        table = np.concatenate([*columns, spare], dtype=np.float32)
+        return np.ascontiguousarray(
+            table.reshape(len(table), tiles, -1, WIDTH).transpose(1, 2, 0, 3)
+        )
+
+    def _columns(self, source: int, parameters: Floats) -> Floats:
         if self._is_finite[source]:
             chances = parameters[1:]
             return np.where(chances > 1e-20, chances, 0)  # tinier ones slow the arithmetic down
@@ -109,7 +156,7 @@ class Signals:
             origin = 0 if self._is_squared[source] else self._origin[source]
             centre = (centre - origin) / self._unit[source]
             moments = np.array([centre, centre**2 + variance / self._unit[source] ** 2])
-        return np.asarray(np.clip(np.nan_to_num(moments), -1e18, 1e18))
+        return np.asarray(np.fmin(np.maximum(moments, -1e18), 1e18))
 
     def new_outlook(self, nodes: int) -> Outlook:
         return Outlook(
@@ -119,9 +166,10 @@ class Signals:
             is_squared=self._is_squared,
             per_unit=1 / self._unit,
             shows_average=self.shows_average,
-            offsets=np.zeros(nodes // WIDTH, np.int64),
+            lightest=self._lightest,
+            lanes=np.zeros(nodes // WIDTH, np.int64),
             factors=np.zeros((nodes // WIDTH, 3, WIDTH), np.float32),
-            sums=np.zeros((3, sum(self._widths)), np.float32),
+            sums=np.zeros((3, sum(self._widths) + 1), np.float32),
         )
 
     def features(self, source: int) -> list[Feature]:

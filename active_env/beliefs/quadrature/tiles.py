@@ -1,6 +1,6 @@
 """The prior and the sources, tabulated on every tile that some episode has needed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,11 +65,14 @@ class TileStore:
             places = list(new.values())
             self._reserve(self._count + len(new))
             fresh = self._tabulate(start[places], width[places])
-            for stored, values in zip(self.tiles, fresh, strict=True):
+            for stored, values in zip(self._arrays(), fresh, strict=True):
                 stored[self._count : self._count + len(new)] = values
             self._index.update(zip(new, range(self._count, self._count + len(new)), strict=True))
             self._count += len(new)
         self.tiles.halves[parents, axes] = np.reshape([self._index[key] for key in keys], (-1, 2))
+
+    def _arrays(self) -> list[Any]:
+        return list(self.tiles)
 
     def _reserve(self, count: int) -> None:
         if count * self._tile_bytes > _MAX_BYTES:
@@ -80,7 +83,7 @@ class TileStore:
         if count >= len(self.tiles.volume):  # compiled code reads a little past the last tile
             # Pages that are never written take no memory.
             grown = [np.zeros((4 * count, *a.shape[1:]), a.dtype) for a in self.tiles]
-            for new, old in zip(grown, self.tiles, strict=True):
+            for new, old in zip(grown, self._arrays(), strict=True):
                 new[: self._count] = old[: self._count]
             self.tiles = Tiles._make(grown)
 
@@ -119,13 +122,13 @@ class TileStore:
         checked = ((points >= self._checked_box[:, :1]) & (points <= self._checked_box[:, 1:])).all(
             0
         )
-        terms, signals = [], []
-        for source, model in enumerate(self._problem.models):
+        terms, by_source = [], []
+        for model in self._problem.models:
             parameters = model.parameters(points)
             if (invalid := np.isnan(parameters).any(axis=0) & checked).any():
                 model.refuse(points[:, invalid][:, 0])
             terms.append(model.terms(parameters))
-            signals.append(self._signals.columns(source, parameters))
+            by_source.append(parameters)
 
         def by_tile(rows: Floats) -> Floats:
             return np.ascontiguousarray(rows.reshape(len(rows), count, -1).swapaxes(0, 1))
@@ -140,7 +143,7 @@ class TileStore:
             theta=by_tile(points),
             log_prior=log_prior,
             terms=by_tile(np.concatenate(terms)),
-            signals=by_tile(np.concatenate(signals)).astype(np.float32),
+            signals=self._signals.table(by_source, count),
         )
 
 
