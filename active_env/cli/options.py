@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,6 +19,30 @@ Budget = Annotated[int | None, typer.Option(help="The most readings in an episod
 Seed = Annotated[int, typer.Option(help="Fixes every random draw.")]
 Workers = Annotated[int, typer.Option(help="Processes that share the episodes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Bank = Annotated[
+    Path | None, typer.Option(help="For AdaptiveTest: a table of items, as catR or mirt writes it.")
+]
+Prior = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="MEAN SD", help="For AdaptiveTest: a normal prior on the bank's scale."),
+]
+
+
+def bank_options(bank: Path | None, prior: tuple[float, float] | None) -> dict[str, Any]:
+    """`--bank` and `--prior` as options for `find_problem`."""
+    from scipy import stats
+
+    return {"bank": bank, "prior": None if prior is None else stats.norm(*prior)}
+
+
+def check_output(option: str, output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before the work, an output that would overwrite an input or has no folder."""
+    if output is None:
+        return
+    if output.resolve() in [path.resolve() for path in inputs if path is not None]:
+        raise ValueError(f"{option} would overwrite {output}: choose another file")
+    if not output.parent.is_dir():
+        raise ValueError(f"{option} needs the folder {output.parent}: make it first")
 
 
 def print_json(value: Any) -> None:

@@ -1,17 +1,23 @@
 """`active-env evaluate`."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from active_env.cli.options import (
+    Bank,
     Beta,
     Budget,
     C,
     Json,
+    Prior,
     Seed,
     Task,
     Workers,
+    bank_options,
+    check_output,
     print_json,
     progress_bar,
 )
@@ -30,7 +36,9 @@ def command(
     agent: Annotated[
         list[str] | None, typer.Option(help="One more agent; may be repeated.")
     ] = None,
-    episodes: Annotated[int, typer.Option(help="How many episodes each agent plays.")] = 10_000,
+    episodes: Annotated[
+        int | None, typer.Option(help="How many episodes each agent plays. By default 10,000.")
+    ] = None,
     seed: Seed = 0,
     c: C = None,
     beta: Beta = None,
@@ -39,20 +47,58 @@ def command(
         list[float] | None, typer.Option(help="Fix the truth; repeat it for each part of a vector.")
     ] = None,
     workers: Workers = 1,
+    bank: Bank = None,
+    prior: Prior = None,
+    replay: Annotated[
+        Path | None, typer.Option(help="Use this table of recorded readings, not simulated ones.")
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SUBJECT[,SOURCE,VALUE]",
+            help="The table's columns, if their names do not tell.",
+        ),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A column of the table to pass over; may be repeated.")
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(help="With --replay: write each subject's results to this file.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare agents on the same episodes of one task.
+    """Compare agents on the same episodes of one task, or on recorded readings.
 
     Example: active-env evaluate Ramsey CAE Myopic rules.py:my_rule --episodes 100000
     """
-    from active_env import evaluation
+    from active_env import evaluation, recorded
     from active_env.cli.naming import find_agents, find_problem
+    from active_env.results import Results
 
-    problem = find_problem(task, c=c, beta=beta, budget=budget)
+    if replay is None and (columns or ignore or csv):
+        raise ValueError("--columns, --ignore and --csv need a table: add --replay FILE")
+    if replay is not None and (episodes is not None or theta or workers != 1):
+        raise ValueError(
+            "--replay plays each subject once: leave out --episodes, --theta and --workers"
+        )
+    check_output("--csv", csv, replay, bank)
+    problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
+    if bank is not None and as_json:  # a table has the bank's formula in its title
+        print(problem, file=sys.stderr)
     found = find_agents([*(agents or []), *(agent or [])] or ["Myopic", "Random"], problem)
+    results: Results | recorded.ReplayResults
     with progress_bar() as bar:
         bar.add_task(problem.name, total=None)
-        results = evaluation.evaluate(problem, found, episodes, seed, theta=theta, workers=workers)
+        if replay is None:
+            count = 10_000 if episodes is None else episodes
+            results = evaluation.evaluate(problem, found, count, seed, theta=theta, workers=workers)
+        else:
+            named = columns.split(",") if columns else []
+            results = recorded.replay(
+                problem, found, replay, seed=seed, columns=named, ignore=ignore or []
+            )
+            if csv is not None:
+                results.to_csv(csv)
     if as_json:
         print_json(results.to_dict())
     else:

@@ -1,0 +1,135 @@
+"""What `replay` returns: values by subject, their summaries, and tables of them."""
+
+import dataclasses
+import io
+import math
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from active_env import checks
+from active_env.arrays import Floats, Ints
+from active_env.recorded.recording import Recording
+from active_env.results import Estimate
+from active_env.tables.text import printable, write_csv
+
+_ALL_DATA = "(all data)"
+
+
+@dataclasses.dataclass(frozen=True)
+class Replayed:
+    """One value a subject, in the order of `ReplayResults.subjects`."""
+
+    n_samples: Ints
+    distance: Floats  # from the estimate with all of the subject's readings
+    total_cost: Floats
+    posterior_cost: Floats
+    wasted: Ints  # choices of a masked source, which are paid for and count among n_samples
+    estimate: Floats
+
+
+class ReplayResults(Mapping[str, Replayed]):
+    """Each agent's result by name, and `all_data`, from every reading. Print it for a table."""
+
+    def __init__(
+        self, recording: Recording, seed: int, all_data: Replayed, by_agent: dict[str, Replayed]
+    ) -> None:
+        self.problem, self.subjects = recording.problem, recording.subjects
+        self.layout, self.n_empty_subjects = recording.description, recording.n_empty_subjects
+        self.seed, self.all_data, self._by_agent = seed, all_data, by_agent
+
+    def __getitem__(self, name: str) -> Replayed:
+        if name not in self._by_agent:
+            raise KeyError(checks.unknown("agent", name, self._by_agent))
+        return self._by_agent[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_agent)
+
+    def __len__(self) -> int:
+        return len(self._by_agent)
+
+    def _figures(self, result: Replayed) -> dict[str, Estimate]:
+        values = {name: value for name, value in vars(result).items() if name != "estimate"}
+        if self.problem.beta is not None:
+            values["target_missed"] = 1.0 * (result.posterior_cost > self.problem.beta)
+        if result is self.all_data:  # which has a budget of its own
+            del values["total_cost"]
+        return {name: Estimate.of(value) for name, value in values.items()}
+
+    def summary(self) -> dict[str, dict[str, Estimate]]:
+        """Each agent's means over the subjects, from the lowest total cost up."""
+        ranking = sorted(self, key=lambda name: self[name].total_cost.mean())
+        return {name: self._figures(self[name]) for name in ranking}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as plain values for JSON."""
+
+        def plain(figures: dict[str, Estimate]) -> dict[str, Any]:
+            return {
+                name: {"mean": mean, "margin": None if math.isnan(margin) else margin}
+                for name, (mean, margin) in figures.items()
+            }
+
+        return {
+            "format_version": 1,
+            "problem": str(self.problem),
+            "layout": self.layout,
+            "subjects": len(self.subjects),
+            "subjects_without_readings": self.n_empty_subjects,
+            "seed": self.seed,
+            "agents": {name: plain(figures) for name, figures in self.summary().items()},
+            "all_data": plain(self._figures(self.all_data)),
+        }
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """One row for each agent and subject, with the estimate from all the data beside it."""
+        full = self.all_data.estimate.reshape(len(self.subjects), -1)
+        parts = [f"_{part}" for part in range(full.shape[1])] if full.shape[1] > 1 else [""]
+        figures = [field.name for field in dataclasses.fields(Replayed)][:-1]
+        estimates = [name + part for name in ("estimate", "all_data_estimate") for part in parts]
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            for name, result in self.items():
+                columns = [getattr(result, figure) for figure in figures]
+                columns += [*result.estimate.reshape(full.shape).T, *full.T]
+                for row in zip(self.subjects, *map(np.ndarray.tolist, columns), strict=True):
+                    yield name, *row
+
+        write_csv(path, ["agent", "subject", *figures, *estimates], rows())
+
+    def __str__(self) -> str:
+        formats = {
+            "readings": ("n_samples", "{0}"),
+            "distance from all data": ("distance", "{0}"),
+            "posterior cost": ("posterior_cost", "{0.mean:.4g}"),
+            "total cost": ("total_cost", "{0}"),
+        }
+        if self.problem.beta is not None:
+            formats["target missed"] = "target_missed", "{0.mean:.1%}"
+        if any(result.wasted.any() for result in self.values()):
+            formats["wasted on masked sources"] = "wasted", "{0.mean:.2f}"
+        table = Table("agent", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for heading in formats:
+            table.add_column(heading, justify="right")
+        for name, figures in [*self.summary().items(), (_ALL_DATA, self._figures(self.all_data))]:
+            shown = (
+                form.format(figures[key]) if key in figures else ""
+                for key, form in formats.values()
+            )
+            table.add_row(Text(printable(name)), *shown)
+        text = io.StringIO()
+        Console(file=text, width=200, color_system=None, force_jupyter=False).print(table)
+        empty = (
+            f" ({self.n_empty_subjects:,} more have no readings)" if self.n_empty_subjects else ""
+        )
+        title = f"{len(self.subjects):,} subjects{empty}, {self.layout}, ± 95% intervals"
+        return f"{self.problem}\n{title}\n{text.getvalue().rstrip()}"
+
+    __repr__ = __str__

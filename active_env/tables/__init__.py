@@ -1,0 +1,1 @@
+"""Tables as people save them, and text that is safe to hand back."""

@@ -1,0 +1,35 @@
+"""Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
+
+import csv
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def printable(text: str) -> str:
+    """On one line, and without the codes that steer a terminal."""
+    return " ".join(_CONTROLS.sub(" ", text).split())
+
+
+def as_cell(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def from_cell(text: str) -> str:
+    """The inverse of `as_cell`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+def write_csv(
+    path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    # Excel needs the byte-order mark for accents. The quotes keep a name in one cell even where
+    # a spreadsheet splits at semicolons.
+    with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(as_cell, row) for row in (header, *rows))

@@ -1,0 +1,88 @@
+"""How long a live step takes beside ADOpy's, and how long a resume takes.
+
+    pip install adopy
+    python benchmarks/live.py
+
+Both sides run Threshold with 21 levels and get their answers from the same simulated listeners.
+ADOpy has a grid of 121 thresholds. Times are CPU times, the median of rounds that take turns.
+"""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import special
+
+import active_env as ae
+from active_env import agents
+
+LEVELS = np.linspace(-3, 3, 21)
+STEPS, ROUNDS, LOGGED = 30, 40, 10_000
+# A high c keeps Myopic reading for all the steps.
+PROBLEM = ae.task("Threshold-v0", levels=LEVELS, c=1e12, budget=STEPS)
+
+
+def listener(seed):
+    random = np.random.default_rng(seed)
+    noise = iter(random.uniform(-3, 3) + random.logistic(size=LOGGED) / 2.5)
+    return lambda level: int(level > next(noise))
+
+
+def our_step(seed):
+    run, answer, levels = ae.Experiment(PROBLEM, agents.Myopic()), listener(seed), LEVELS.tolist()
+    start = time.process_time()
+    for _ in range(STEPS):
+        source = run.ask()
+        run.tell(source, answer(levels[source]))
+    return (time.process_time() - start) / STEPS, run.estimate
+
+
+def adopy_step(seed):
+    vars(np).update(int=int, float=float)  # ADOpy uses these names, which NumPy has dropped
+    import adopy
+
+    def log_likelihood(level, threshold, yes):
+        return special.log_expit((2 * yes - 1) * 2.5 * (level - threshold))
+
+    task = adopy.Task(designs=["level"], responses=["yes"])
+    model = adopy.Model(task=task, params=["threshold"], func=log_likelihood)
+    grids = {"level": LEVELS}, {"threshold": np.linspace(-3, 3, 121)}, {"yes": [0, 1]}
+    engine, answer = adopy.Engine(task, model, *grids), listener(seed)
+    start = time.process_time()
+    for _ in range(STEPS):
+        design = engine.get_design()
+        engine.update(design, {"yes": answer(design["level"])})
+    return (time.process_time() - start) / STEPS, float(engine.post_mean.iloc[0])
+
+
+def resume_times(log):
+    """From opening the log to the next answer of `ask`."""
+    problem, answer = PROBLEM.replace(budget=2 * LOGGED), listener(0)
+    with ae.Experiment(problem, agents.Myopic(), log=log) as run:
+        for _ in range(LOGGED):
+            source = run.ask()
+            run.tell(source, answer(LEVELS[source]))
+    myopic = agents.Myopic()
+    for name, agent in {"Myopic": myopic, "a rule with memory": lambda s: myopic(s)}.items():
+        start = time.process_time()
+        with ae.Experiment(problem, agent, log=log) as resumed:
+            assert resumed.ask() == run.ask() and resumed.estimate == run.estimate
+        yield name, time.process_time() - start
+
+
+def main():
+    rounds = np.array([(*our_step(seed), *adopy_step(seed)) for seed in range(ROUNDS + 1)])[1:]
+    ours, our_estimates, theirs, their_estimates = rounds.T
+    print(f"ask + tell: {statistics.median(ours) * 1e6:.1f} µs")
+    print(f"ADOpy's get_design + update: {statistics.median(theirs) * 1e6:.0f} µs")
+    print(f"ratio: {statistics.median(theirs / ours):.1f}")
+    print(f"correlation of the estimates: {np.corrcoef(our_estimates, their_estimates)[0, 1]:.3f}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, seconds in resume_times(Path(folder) / "log.jsonl"):
+            print(f"resuming {LOGGED:,} readings with {name}: {seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
