@@ -44,6 +44,7 @@ class Episodes:
         self.belief = belief_for(problem)(problem, self.ledger)
         self.features = self.belief.features(observation == "summary")
         places, parts = size + max(size, min(12_345, 2**21 // columns)), problem.prior.size
+        theta, parameters = np.zeros((parts, padded(size))), np.zeros((padded(size), columns))
         self._batch = rules.Batch(
             c=problem.c,
             beta=problem.beta or 0.0,
@@ -58,8 +59,9 @@ class Episodes:
                 parameters=np.zeros((columns, places)),
             ),
             screen=new_screen(self.features, size, observation == "summary"),
-            theta=np.zeros((parts, padded(size))),
-            parameters=np.zeros((size, columns)),
+            theta=theta,
+            parameters=parameters,
+            target=parameters if problem.model_names else theta,
             over=np.ones(padded(size), bool),
             paid=np.zeros(padded(size)),
             report=np.zeros((4, padded(size))),
@@ -113,9 +115,8 @@ class Episodes:
         # Growing from what is needed keeps a seeded reset cheap and a long run efficient.
         count = min(max(needed, 4 * filled), len(queue.key))
         keys = chance.episode_keys(self._stream_key, first + used, count)
-        theta = self.problem.draw_theta(keys)
-        queue.parameters[:, :count] = self.problem.parameters(theta)
-        queue.key[:count], queue.theta[:, :count] = keys, theta
+        queue.theta[:, :count], queue.parameters[:, :count] = self.problem.draw_truth(keys)
+        queue.key[:count] = keys
         queue.cursor[:] = 0, count, first + used
 
     def run(self, order: int, rows: Ints | None = None) -> None:
@@ -175,7 +176,8 @@ class Episodes:
         self.run(rules.START | order, rows)
         if theta is not None and parameters is not None:
             chosen = self._all_rows if rows is None else rows
-            self.theta[:, chosen], self._batch.parameters[chosen] = theta, parameters.T
+            self.theta[:, chosen] = theta
+            self._batch.parameters[chosen, : len(parameters)] = parameters.T
             self.run(rules.UPDATE, rows)  # for the loss
 
     def set_actions(self, actions: Any, count: int) -> None:

@@ -39,6 +39,8 @@ class Problem:
         name: shown in tables.
     """
 
+    model_names: tuple[str, ...] = ()  # of the candidates, in model selection
+
     def __init__(
         self,
         prior: Any,
@@ -54,6 +56,9 @@ class Problem:
         self._set_goal(c, beta, budget)
         self.prior = Prior(prior)
         self.weights = _checked_weights(weights, self.prior.size)
+        self._set_sources(sources, probes_of(self.prior))
+
+    def _set_sources(self, sources: Iterable[Source], probes: Floats) -> None:
         self.sources = _checked_sources(sources)
         self.source_names = tuple(s.name or f"source {k}" for k, s in enumerate(self.sources))
         if len(set(self.source_names)) < len(self.sources):
@@ -63,7 +68,7 @@ class Problem:
         self.once = np.array([source.once for source in self.sources])
         # One row; or, where prices depend on the last source read, K + 1 with the start first.
         self.price_table = np.array([[source.price for source in self.sources]])
-        self.probes = _probes(self.prior)
+        self.probes = probes
         self.models = tuple(
             make_model(
                 source,
@@ -113,6 +118,11 @@ class Problem:
         parts = (np.full(len(episode_keys), part) for part in range(self.prior.size))
         levels = [chance.uniforms(episode_keys, chance.FOR_THETA, part) for part in parts]
         return self.prior.sample(np.array(levels))
+
+    def draw_truth(self, episode_keys: Keys) -> tuple[Floats, Floats]:
+        """Each episode's θ, and the `parameters` that its readings are drawn from."""
+        theta = self.draw_theta(episode_keys)
+        return theta, self.parameters(theta)
 
     def checked_theta(self, theta: ArrayLike, count: int) -> Floats:
         """m×1 or m×count, from a user's one θ or one for each of `count` episodes."""
@@ -237,7 +247,7 @@ def _checked_weights(weights: ArrayLike | None, size: int) -> Floats:
     return values
 
 
-def _probes(prior: Prior) -> Floats:
+def probes_of(prior: Prior) -> Floats:
     """Points spread evenly over the prior, and far into each part's tails."""
     strides = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])[: prior.size, None]
     tails = np.geomspace(UNCHECKED_SHARE / 2, 1e-3, 8)

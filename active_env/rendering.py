@@ -6,6 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from active_env.selection.problem import ModelSelection
 from active_env.state import State
 
 _LEVELS = np.concatenate([[0.0005], np.linspace(0.0025, 0.9975, 200), [0.9995]])
@@ -23,11 +24,20 @@ def _part_names(state: State) -> list[str]:
     return [f"θ[{part}]" for part in range(size)] if size > 1 else ["θ"]
 
 
+def _estimates(state: State) -> list[str]:
+    parts = zip(_part_names(state), state.mean[0], state.quantile([0.025, 0.975])[0], strict=True)
+    return [
+        f"{name} = {mean:.4g} (95%: {low:.4g} to {high:.4g})" for name, mean, (low, high) in parts
+    ]
+
+
+def _chances(state: State) -> list[str]:
+    models = zip(state.problem.model_names, state.model_probability[0], strict=True)
+    return [f"{name}: probability {chance:.3g}" for name, chance in models]
+
+
 def as_text(state: State) -> str:
-    lines = [_headline(state)]
-    intervals = state.quantile([0.025, 0.975])[0]
-    for name, mean, (low, high) in zip(_part_names(state), state.mean[0], intervals, strict=True):
-        lines.append(f"{name} = {mean:.4g} (95%: {low:.4g} to {high:.4g})")
+    lines = [_headline(state), *(_chances if state.problem.model_names else _estimates)(state)]
     for time, (source, reading) in enumerate(state.history[0], 1):
         lines.append(f"{time:4d}  {state.problem.source_names[source]}: {reading:.6g}")
     return "\n".join(lines) + "\n"
@@ -38,6 +48,10 @@ def as_figure(state: State) -> Figure:
     figure.subplots_adjust(left=0.09, right=0.98, bottom=0.16, top=0.86, wspace=0.28)
     figure.suptitle(_headline(state), parse_math=False)
     posterior, readings = figure.subplots(1, 2)
+    if isinstance(state.problem, ModelSelection):
+        _draw_chances(posterior, state)
+        _draw_field(readings, state, state.problem)
+        return figure
     _draw_posterior(posterior, state)
     _draw_readings(readings, state)
     return figure
@@ -57,6 +71,35 @@ def _draw_posterior(axes: Axes, state: State) -> None:
     axes.set(xlabel="θ (line: the estimate)", ylabel="posterior density")
     if state.mean.shape[1] > 1:
         axes.legend()
+
+
+def _draw_chances(axes: Axes, state: State) -> None:
+    places = range(len(state.problem.model_names))
+    axes.bar(places, state.model_probability[0], color=[f"C{place}" for place in places])
+    axes.set_xticks(places, state.problem.model_names, parse_math=False)
+    axes.set(ylabel="posterior probability", ylim=(0, 1))
+
+
+def _draw_field(axes: Axes, state: State, problem: ModelSelection) -> None:
+    """On a line, each model's curve and the readings. On a plane, the field and the path."""
+    sources, readings = np.reshape(state.history[0], (-1, 2)).T
+    path = problem.locations[sources.astype(int)]
+    if problem.locations.shape[1] == 2:
+        axes.plot(*np.vstack([problem.start, path]).T, ".-", color="black", linewidth=0.7)
+        east, north = problem.locations.T
+        dots = axes.scatter(east, north, c=state.mean[0], s=70)
+        axes.figure.colorbar(dots, label="posterior mean")
+        axes.set(xlabel="x[0] (line: the path)", ylabel="x[1]")
+        return
+    x, order = np.unique(problem.locations, return_index=True)
+    sds = np.sqrt(state.model_variance[0])
+    for model, (mean, sd) in enumerate(zip(state.model_mean[0], sds, strict=True)):
+        axes.plot(x, mean[order], color=f"C{model}")
+        axes.fill_between(
+            x, (mean - 2 * sd)[order], (mean + 2 * sd)[order], color=f"C{model}", alpha=0.2
+        )
+    axes.scatter(path, readings, color="black", s=14)
+    axes.set(xlabel="location", ylabel="readings; each model ± 2 SD")
 
 
 def _draw_readings(axes: Axes, state: State) -> None:

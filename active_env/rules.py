@@ -43,6 +43,7 @@ class Batch(NamedTuple):
     # By row, which is the last axis of `theta` and `report`:
     theta: Floats
     parameters: Floats
+    target: Floats  # what the loss is measured against: `theta`, or `parameters` for their model
     over: Bools
     paid: Floats  # at the last action
     report: Floats
@@ -129,7 +130,7 @@ def _settle(batch: Batch) -> None:
         store(batch.report, (REWARD, row), 0.0 - load(batch.paid, (row,)) - final)
         store(batch.report, (POSTERIOR_COST, row), cost)
         store(batch.report, (TOTAL_COST, row), spent + final)
-        store(batch.report, (LOSS, row), batch.belief.loss(row, batch.theta))
+        store(batch.report, (LOSS, row), batch.belief.loss(row, batch.target))
 
 
 @kernel

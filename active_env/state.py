@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from active_env import chance
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.base import Belief
-from active_env.beliefs.posterior import covariances, means
+from active_env.beliefs.selection.belief import SelectionBelief
 from active_env.ledger import Ledger
 from active_env.problem import Problem
 
 Value = TypeVar("Value")
 Agent = Callable[["State"], ArrayLike]
 # Kept when a State outlives its step, as they cost next to nothing.
-_KEPT = ("n_samples", "spent", "cost", "episode", "last_source", "mean", "covariance", "counts")
+_KEPT = ("n_samples", "spent", "cost", "episode", "last_source", "counts")
 
 
 class _Field(Generic[Value]):
@@ -72,7 +72,7 @@ class State:
 
     def expire(self) -> None:
         """Called by the engine before the episodes move on."""
-        for name in _KEPT:
+        for name in _KEPT + self._belief.cheap_fields:
             getattr(self, name)
         vars(self)["_expired"] = True
 
@@ -96,7 +96,7 @@ class State:
     @_Field
     def cost(self) -> Floats:
         """n: the posterior cost C."""
-        return self._belief.posterior.cost[self._rows]
+        return self._belief.arrays.posterior.cost[self._rows]
 
     @_Field
     def episode(self) -> Ints:
@@ -120,12 +120,12 @@ class State:
     @_Field
     def mean(self) -> Floats:
         """n×m: the estimate."""
-        return means(self._belief.posterior, self._rows)
+        return self._belief.mean(self._rows)
 
     @_Field
     def covariance(self) -> Floats:
         """n×m×m."""
-        return covariances(self._belief.posterior, self._rows)
+        return self._belief.covariance(self._rows)
 
     def quantile(self, q: ArrayLike) -> Floats:
         """n×m: each part's posterior quantile; n×m×len(q) for a list of levels."""
@@ -179,6 +179,39 @@ class State:
         if self.problem.once.any():
             gains *= self.mask[:, :-1]
         return gains
+
+    def _selection(self, name: str) -> SelectionBelief:
+        if not isinstance(self._belief, SelectionBelief):
+            raise ValueError(
+                f"{name} has no meaning for {self.problem.name}, which has no candidate models: "
+                "it is for ModelSelection problems"
+            )
+        return self._belief
+
+    @_Field
+    def model_probability(self) -> Floats:
+        """n×M: each candidate's posterior probability, in the order of `problem.model_names`."""
+        return self._selection("model_probability").probability(self._rows)
+
+    @_Field
+    def model_mean(self) -> Floats:
+        """n×M×K: each candidate's posterior mean of the field at each location."""
+        return self._selection("model_mean").model_mean(self._rows)
+
+    @_Field
+    def model_variance(self) -> Floats:
+        """n×M×K: the variance about `model_mean`, without a reading's noise."""
+        return self._selection("model_variance").model_variance(self._rows)
+
+    @_Field
+    def model_fit(self) -> Floats:
+        """n×M×K: each candidate's least-squares curve; for a Gaussian process, `model_mean`."""
+        return self._selection("model_fit").model_fit(self._rows)
+
+    @_Field
+    def divergence(self) -> Floats:
+        """n×K: Box and Hill's measure of how far the candidates' predictions differ."""
+        return self._selection("divergence").divergence(self._rows)
 
     @_Field
     def mask(self) -> Bools:

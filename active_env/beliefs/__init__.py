@@ -5,9 +5,11 @@ from active_env.beliefs.gamma import GammaBelief
 from active_env.beliefs.gaussian import GaussianBelief
 from active_env.beliefs.particles import ParticleBelief
 from active_env.beliefs.quadrature.belief import QuadratureBelief
+from active_env.beliefs.selection.belief import SelectionBelief
 from active_env.problem import Problem
 
 _BY_PREFERENCE: tuple[type[Belief], ...] = (
+    SelectionBelief,
     GammaBelief,
     GaussianBelief,
     QuadratureBelief,

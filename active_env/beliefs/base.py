@@ -1,22 +1,29 @@
 """The interface between the engine and a posterior."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol
 
 from active_env.arrays import Floats, Ints
-from active_env.beliefs.posterior import Posterior, new_posterior
+from active_env.beliefs.posterior import Posterior, covariances, means, new_posterior
 from active_env.compiled.lanes import Lanes
 from active_env.features import Feature, Screen
 from active_env.ledger import Ledger
 from active_env.problem import Problem
 
 
+class Costs(Protocol):
+    @property
+    def cost(self) -> Floats:
+        """C by row, padded to whole lanes."""
+
+
 class CompiledBelief(Protocol):
     """A NamedTuple with `compiled_methods`, which the engine's rules call."""
 
     @property
-    def posterior(self) -> Posterior: ...
+    def posterior(self) -> Costs: ...
 
     def restart(self, row: int) -> None:
         """Forget all readings."""
@@ -38,12 +45,16 @@ class Belief(ABC):
     """The posteriors of a batch of episodes. It learns from the ledger and never sees θ."""
 
     arrays: CompiledBelief
+    cheap_fields: tuple[str, ...] = ("mean", "covariance")  # a State keeps them past its step
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         self.problem = problem
         self.ledger = ledger
         self.rows = len(ledger.episode)
-        self.posterior = new_posterior(problem, self.rows)
+
+    @functools.cached_property
+    def posterior(self) -> Posterior:
+        return new_posterior(self.problem, self.rows)
 
     @staticmethod
     @abstractmethod
@@ -69,6 +80,14 @@ class Belief(ABC):
     def best_guess(self, row: int) -> Floats | None:
         """The θ most likely to explain all of a row's readings, or None if one surely does."""
         return None
+
+    def mean(self, rows: Ints) -> Floats:
+        """n×m."""
+        return means(self.posterior, rows)
+
+    def covariance(self, rows: Ints) -> Floats:
+        """n×m×m."""
+        return covariances(self.posterior, rows)
 
     @abstractmethod
     def gain(self, rows: Ints) -> Floats:

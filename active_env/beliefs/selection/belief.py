@@ -1,0 +1,129 @@
+"""Python's half of the model-selection belief: it answers a State's questions."""
+
+import numpy as np
+from scipy import special
+
+from active_env.arrays import Floats, Ints
+from active_env.beliefs.base import Belief
+from active_env.beliefs.selection import contest, outlook
+from active_env.beliefs.selection.fields import HYPOTHESES, new_fields
+from active_env.compiled.lanes import WIDTH, padded
+from active_env.features import Feature
+from active_env.ledger import Ledger
+from active_env.problem import Problem
+from active_env.selection.curves import GaussianCurves
+from active_env.selection.problem import ModelSelection
+
+
+class SelectionBelief(Belief):
+    arrays: contest.Contest
+    problem: ModelSelection
+    cheap_fields = ("mean", "model_probability")
+
+    @staticmethod
+    def fits(problem: Problem) -> bool:
+        return isinstance(problem, ModelSelection)
+
+    @staticmethod
+    def effort(problem: Problem) -> float:
+        assert isinstance(problem, ModelSelection)
+        if not all(isinstance(curves, GaussianCurves) for curves in problem.curves):
+            return 1000
+        numbers = problem.sensors.priors.root.size * (HYPOTHESES if problem.outliers else 1)
+        return 1 + problem.stop / 20 + numbers / 300
+
+    def __init__(self, problem: Problem, ledger: Ledger) -> None:
+        super().__init__(problem, ledger)
+        rows, width, curves = self.rows, padded(problem.stop), self.problem.curves
+        is_gaussian = np.array([isinstance(one, GaussianCurves) for one in curves])
+        self.fields = new_fields(self.problem.sensors.priors, rows)
+        self.arrays = contest.Contest(
+            ledger,
+            contest.Odds(
+                cost=np.zeros(padded(rows)),
+                probability=np.zeros((rows, len(curves))),
+                leader=np.zeros(padded(rows), np.int64),
+            ),
+            self.fields,
+            log_prior=np.log(self.problem.model_prior),
+            is_gaussian=is_gaussian,
+            needs_python=not is_gaussian.all(),
+            learned=np.full(rows, contest.UNBORN),
+            assisted=np.full(rows, contest.UNBORN),
+            totals=np.zeros((rows, width)),
+            shown=np.zeros((4, width), np.float32),
+            wrong=np.zeros(WIDTH),
+        )
+
+    def features(self, summary: bool) -> list[Feature]:
+        return contest.features(self.problem, summary)
+
+    def probability(self, rows: Ints) -> Floats:
+        return self.arrays.posterior.probability.take(rows, axis=0)
+
+    def model_mean(self, rows: Ints) -> Floats:
+        return self.fields.mean[rows, self.fields.pooled, :, : self.problem.stop]
+
+    def model_variance(self, rows: Ints) -> Floats:
+        return self.fields.variance[rows, self.fields.pooled, :, : self.problem.stop]
+
+    def model_fit(self, rows: Ints) -> Floats:
+        problem, fits = self.problem, self.model_mean(rows)
+        counts = self.ledger.counts[rows]
+        counts = np.where(problem.once, np.minimum(counts, 1), counts)
+        averages = self.arrays.totals[rows, : problem.stop] / np.maximum(counts, 1)
+        for model, curves in enumerate(problem.curves):
+            if curves.is_parametric:
+                fits[:, model] = curves.fit(averages, counts / problem.noise**2)
+        return fits
+
+    def _views(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        return self.probability(rows), self.model_mean(rows), self.model_variance(rows)
+
+    def divergence(self, rows: Ints) -> Floats:
+        return outlook.divergences(*self._views(rows), self.problem.noise**2)
+
+    def gain(self, rows: Ints) -> Floats:
+        return outlook.gains(*self._views(rows), self.fields.priors.noise, self.problem.outliers)
+
+    def mean(self, rows: Ints) -> Floats:
+        return np.asarray(np.einsum("nm,nmk->nk", self.probability(rows), self.model_mean(rows)))
+
+    def _mixture(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        """The weights (n×H×M), means and variances (n×H×M×K) of all hypotheses of all models."""
+        fields = self.fields
+        weights = fields.weight[rows].swapaxes(1, 2) * self.probability(rows)[:, None]
+        place = np.s_[rows, : weights.shape[1], :, : self.problem.stop]
+        return weights, fields.mean[place], fields.variance[place]
+
+    def covariance(self, rows: Ints) -> Floats:
+        priors, count = self.fields.priors, self.problem.stop
+        weights, means, _ = self._mixture(rows)
+        offsets = means - self.mean(rows)[:, None, None]
+        right = self.fields.root[rows, ..., :count]
+        left = np.broadcast_to(priors.root[:, :count], right.shape) if priors.drift else right
+        weights = np.concatenate([weights, weights.repeat(np.diff(priors.first), axis=2)], axis=2)
+        left, right = (np.concatenate([offsets, side], axis=2) for side in (left, right))
+        left = (left * weights[..., None]).reshape(len(rows), -1, count)
+        return np.asarray(left.swapaxes(1, 2) @ right.reshape(left.shape))
+
+    def quantiles(self, rows: Ints, levels: Floats) -> Floats:
+        weights, means, variances = self._mixture(rows)
+        means, sds = means[..., None], np.sqrt(variances)[..., None] + 1e-300
+        each = means + sds * special.ndtri(np.clip(levels, 1e-300, 1 - 1e-16))
+        counted = weights[..., None, None] > 0
+        low = each.min(axis=(1, 2), where=counted, initial=np.inf)
+        high = each.max(axis=(1, 2), where=counted, initial=-np.inf)
+        for _ in range(50):
+            middle = (low + high) / 2
+            with np.errstate(over="ignore"):
+                below = special.ndtr((middle[:, None, None] - means) / sds)
+            too_low = np.einsum("nhm,nhmkq->nkq", weights, below) < levels
+            low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
+        return np.where(levels == 0, -np.inf, np.where(levels == 1, np.inf, high))
+
+    def mle(self, rows: Ints) -> Floats:
+        raise ValueError(
+            "mle has no meaning in model selection, where each model has its own peak: "
+            "use state.model_fit, or an agent such as TOptimal or BoxHill"
+        )

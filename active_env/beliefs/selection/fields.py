@@ -1,0 +1,213 @@
+"""Each model's Gaussian posterior over the values at the locations, and its evidence.
+
+A covariance is held as `root.T @ root`, with one row of `root` for each of the model's degrees of
+freedom, so a reading costs rows × locations and no variance can turn negative. Drift has no cheap
+update in that form, so under drift the covariance is `priors.root.T @ root` instead.
+
+With outliers a model's posterior is a mixture, with one hypothesis for each way to call the
+readings sound or wild. The likeliest few are kept, and one more slot holds their pooled moments.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from active_env.arrays import Floats
+from active_env.compiled import inlined, outlined
+from active_env.compiled.lanes import WIDTH, double, load, maximum, store
+from active_env.selection.world import Priors
+
+HYPOTHESES = 16
+MAX_BYTES = 8 * 2**30
+
+
+class Fields(NamedTuple):
+    """Evidence leaves out the factor 1/√(2π) of each reading, which all models share."""
+
+    priors: Priors
+    prior_variance: Floats
+    per_noise: Floats  # 1 over the SD of a sound reading
+    pooled: int  # the slot with each model's moments: 0, unless there are outliers
+    log_evidence: Floats  # row × model
+    weight: Floats  # row × model × hypothesis
+    mean: Floats  # row × slot × model × location
+    variance: Floats
+    root: Floats  # row × hypothesis × all models' rows × location
+    column: Floats  # scratch
+    branches: Floats  # scratch: each hypothesis, continued as sound and as wild
+
+
+def new_fields(priors: Priors, rows: int) -> Fields:
+    hypotheses, pooled = (HYPOTHESES, HYPOTHESES) if priors.outliers else (1, 0)
+    models, size = len(priors.mean), priors.root.nbytes + 2 * priors.mean.nbytes
+    if (needed := rows * (pooled + 1) * size) > MAX_BYTES:
+        raise ValueError(
+            f"{rows:,} of these posteriors need {needed / 2**30:.0f} GB, over the limit of "
+            f"{MAX_BYTES // 2**30}: run fewer episodes at a time"
+        )
+    return Fields(
+        priors,
+        np.array([(root**2).sum(axis=0) for root in np.split(priors.root, priors.first[1:-1])]),
+        priors.noise[0] ** -0.5,
+        pooled,
+        log_evidence=np.zeros((rows, models)),
+        weight=np.zeros((rows, models, hypotheses)),
+        mean=np.zeros((rows, pooled + 1, *priors.mean.shape)),
+        variance=np.zeros((rows, pooled + 1, *priors.mean.shape)),
+        root=np.zeros((rows, hypotheses, *priors.root.shape)),
+        column=np.zeros((2, len(priors.root))),
+        branches=np.zeros((hypotheses, 2)),
+    )
+
+
+@outlined
+def forget(fields: Fields, row: int, model: int) -> None:
+    priors = fields.priors
+    fields.log_evidence[row, model] = 0.0
+    for slot in range(fields.weight.shape[2]):
+        fields.weight[row, model, slot] = slot == 0
+    for start in range(0, priors.mean.shape[1], WIDTH):
+        for slot in (0, fields.pooled):
+            place = row, slot, model, start
+            store(fields.mean, place, load(priors.mean, (model, start)))
+            store(fields.variance, place, load(fields.prior_variance, (model, start)))
+        for part in range(priors.first[model], priors.first[model + 1]):
+            store(fields.root, (row, 0, part, start), load(priors.root, (part, start)))
+
+
+@outlined
+def learn(fields: Fields, row: int, model: int, source: int, reading: float) -> None:
+    """Take in a reading, and drift on to the time of the next. NaN only lets that time pass."""
+    if math.isnan(reading):
+        for slot in range(fields.weight.shape[2]):
+            if fields.weight[row, model, slot] > 0:
+                _condition(fields, row, slot, model, source, math.inf, 0.0)
+    elif fields.pooled:
+        _branch(fields, row, model, source, reading)
+    else:
+        noise = fields.priors.noise[0, source]
+        fields.log_evidence[row, model] += _log_density(fields, row, 0, model, source, 0, reading)
+        _condition(fields, row, 0, model, source, noise, reading)
+    if fields.pooled:
+        _pool(fields, row, model)
+
+
+@inlined
+def _log_density(
+    fields: Fields, row: int, slot: int, model: int, source: int, wild: int, reading: float
+) -> float:
+    variance = fields.variance[row, slot, model, source] + fields.priors.noise[wild, source]
+    error = reading - fields.mean[row, slot, model, source]
+    return float(-0.5 * (error * error / variance + math.log(variance)))
+
+
+@outlined
+def _condition(
+    fields: Fields, row: int, slot: int, model: int, source: int, noise: float, reading: float
+) -> None:
+    priors, root, column, drift = fields.priors, fields.root, fields.column, fields.priors.drift
+    first, end = priors.first[model], priors.first[model + 1]
+    total = fields.variance[row, slot, model, source] + noise
+    step = (reading - fields.mean[row, slot, model, source]) / total
+    # Kalman's update of one factor, or Potter's of both.
+    shrink = 1 / total if drift else 1 / (total + math.sqrt(total * noise))
+    for part in range(first, end):
+        value = root[row, slot, part, source]
+        column[0, part], column[1, part] = (
+            priors.root[part, source] if drift else value,
+            value * shrink,
+        )
+    kept = math.sqrt(1 - drift)
+    for start in range(0, root.shape[3], WIDTH):
+        covariance, variance = double(0.0), double(0.0)
+        for part in range(first, end):
+            covariance += load(root, (row, slot, part, start)) * column[0, part]
+        for part in range(first, end):
+            right = load(root, (row, slot, part, start)) - covariance * column[1, part]
+            left = right
+            if drift:
+                left = load(priors.root, (part, start))
+                right = right * (1 - drift) + left * drift
+            variance += left * right
+            store(root, (row, slot, part, start), right)
+        mean = load(fields.mean, (row, slot, model, start)) + covariance * step
+        if drift:
+            mean = mean * kept + load(priors.mean, (model, start)) * (1 - kept)
+        store(fields.mean, (row, slot, model, start), mean)
+        store(fields.variance, (row, slot, model, start), maximum(variance, 0.0))
+
+
+@outlined
+def _branch(fields: Fields, row: int, model: int, source: int, reading: float) -> None:
+    branches, slots, noise = fields.branches, len(fields.branches), fields.priors.noise
+    _weigh_branches(fields, row, model, source, reading)
+    kept, free = _keep_likeliest(branches), 0
+    for slot in range(slots):
+        if branches[slot, 0] > 0 and branches[slot, 1] > 0:
+            while branches[free, 0] + branches[free, 1] > 0:
+                free += 1
+            _copy(fields, row, model, slot, free)
+            branches[free, 1], branches[slot, 1] = branches[slot, 1], 0.0
+    for slot in range(slots):
+        wild = int(branches[slot, 1] > 0)
+        fields.weight[row, model, slot] = branches[slot, wild] / kept
+        if branches[slot, wild] > 0:
+            _condition(fields, row, slot, model, source, noise[wild, source], reading)
+
+
+@inlined
+def _weigh_branches(fields: Fields, row: int, model: int, source: int, reading: float) -> None:
+    branches, outliers, top, total = fields.branches, fields.priors.outliers, -math.inf, 0.0
+    for slot in range(len(branches)):
+        for wild in range(2):
+            branches[slot, wild] = -math.inf
+            if fields.weight[row, model, slot] > 0:
+                branches[slot, wild] = _log_density(fields, row, slot, model, source, wild, reading)
+                top = max(top, branches[slot, wild])
+    for slot in range(len(branches)):
+        for wild in range(2):
+            chance = fields.weight[row, model, slot] * (outliers if wild else 1 - outliers)
+            branches[slot, wild] = chance * math.exp(branches[slot, wild] - top)
+            total += branches[slot, wild]
+    fields.log_evidence[row, model] += top + math.log(total)
+
+
+@inlined
+def _keep_likeliest(branches: Floats) -> float:
+    """Set the lighter half to 0, and return the weight that is left."""
+    alive, kept = 0, 0.0
+    for slot in range(len(branches)):
+        alive += int(branches[slot, 0] > 0) + int(branches[slot, 1] > 0)
+    for _ in range(alive - len(branches)):
+        least, place = math.inf, 0
+        for branch in range(2 * len(branches)):
+            if 0 < branches[branch >> 1, branch & 1] < least:
+                least, place = branches[branch >> 1, branch & 1], branch
+        branches[place >> 1, place & 1] = 0.0
+    for slot in range(len(branches)):
+        kept += branches[slot, 0] + branches[slot, 1]
+    return kept
+
+
+@inlined
+def _copy(fields: Fields, row: int, model: int, slot: int, to: int) -> None:
+    for start in range(0, fields.root.shape[3], WIDTH):
+        for moments in (fields.mean, fields.variance):
+            store(moments, (row, to, model, start), load(moments, (row, slot, model, start)))
+        for part in range(fields.priors.first[model], fields.priors.first[model + 1]):
+            store(fields.root, (row, to, part, start), load(fields.root, (row, slot, part, start)))
+
+
+@outlined
+def _pool(fields: Fields, row: int, model: int) -> None:
+    for start in range(0, fields.root.shape[3], WIDTH):
+        mean, variance = double(0.0), double(0.0)
+        for slot in range(fields.pooled):
+            mean += load(fields.mean, (row, slot, model, start)) * fields.weight[row, model, slot]
+        for slot in range(fields.pooled):
+            offset = load(fields.mean, (row, slot, model, start)) - mean
+            spread = load(fields.variance, (row, slot, model, start)) + offset * offset
+            variance += spread * fields.weight[row, model, slot]
+        store(fields.mean, (row, fields.pooled, model, start), mean)
+        store(fields.variance, (row, fields.pooled, model, start), variance)
