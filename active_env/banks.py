@@ -11,9 +11,9 @@ from scipy import special, stats
 from active_env.arrays import Floats
 from active_env.models import FiniteModel, Model
 from active_env.problem import MAX_SOURCES, Problem
+from active_env.sheets import cells
+from active_env.sheets.table import ROW_NAMES, Table, read_table
 from active_env.source import Source
-from active_env.tables import cells
-from active_env.tables.table import ROW_NAMES, Table, read_table
 
 MAX_BYTES = 10_000_000
 # `d` is the upper asymptote to catR and the intercept to mirt, so the other columns decide.

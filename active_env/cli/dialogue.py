@@ -10,8 +10,8 @@ import numpy as np
 from active_env.experiment import Experiment, StopReason
 from active_env.models import FiniteModel
 from active_env.recorded.recording import source_names
-from active_env.tables import cells
-from active_env.tables.text import printable
+from active_env.sheets import cells
+from active_env.sheets.text import printable
 
 _HELP = "Type the value; 'SOURCE: value' for another source; 'undo'; or 'quit'."
 _REASONS = {

@@ -14,8 +14,8 @@ from active_env.episodes import Episodes
 from active_env.experiment.log import Log
 from active_env.ledger import history
 from active_env.problem import Problem
+from active_env.sheets.text import write_csv
 from active_env.state import State
-from active_env.tables.text import write_csv
 from active_env.tasks import task
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from active_env import checks
 from active_env.problem import Problem
 from active_env.recorded.recording import Recording, source_names
-from active_env.tables import cells
-from active_env.tables.table import ROW_NAMES, Table, read_table
+from active_env.sheets import cells
+from active_env.sheets.table import ROW_NAMES, Table, read_table
 
 MAX_BYTES = 50_000_000
 

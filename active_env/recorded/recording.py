@@ -9,7 +9,7 @@ import numpy as np
 
 from active_env.arrays import Floats, Ints
 from active_env.problem import Problem
-from active_env.tables import cells
+from active_env.sheets import cells
 
 MAX_READINGS = 5_000_000
 

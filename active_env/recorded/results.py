@@ -17,7 +17,7 @@ from active_env import checks
 from active_env.arrays import Floats, Ints
 from active_env.recorded.recording import Recording
 from active_env.results import Estimate
-from active_env.tables.text import printable, write_csv
+from active_env.sheets.text import printable, write_csv
 
 _ALL_DATA = "(all data)"
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import charset_normalizer
 
-from active_env.tables import cells
-from active_env.tables.text import from_cell, printable
+from active_env.sheets import cells
+from active_env.sheets.text import from_cell, printable
 
 # In order of preference. The semicolon leads so that a lone column may have decimal commas.
 _DELIMITERS = ";\t,| "
