@@ -102,7 +102,7 @@ class ParticleBelief(Belief):
             latest = history(self.ledger, row, learned[row])
             if len(latest[0]):
                 earlier = history(self.ledger, row, end=learned[row])
-                theta, weights = self._theta[row], self._weights[row] = smc.absorb(
+                theta, weights, _ = smc.absorb(
                     self._space,
                     self._theta[row],
                     self._weights[row],
@@ -110,6 +110,7 @@ class ParticleBelief(Belief):
                     functools.partial(self._log_likelihood, *latest),
                     functools.partial(self._generator, row),
                 )
+                self._theta[row], self._weights[row] = theta, weights
                 mean = self.posterior.mean[:, row] = theta @ weights
                 offsets = theta - mean[:, None]
                 self.posterior.covariance[..., row] = (offsets * weights) @ offsets.T

@@ -49,6 +49,11 @@ def _normalised(log_weights: Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
+def _log_total(log_weights: Floats) -> float:
+    top = log_weights.max()
+    return float(top + np.log(np.exp(log_weights - top).sum()))
+
+
 def _spare_share(log_weights: Floats) -> float:
     weights = _normalised(log_weights)
     return float(1 / (weights @ weights) / len(weights) - _LEAST_EFFECTIVE_SHARE)
@@ -61,16 +66,23 @@ def absorb(
     earlier: LogLikelihood,
     latest: LogLikelihood,
     generator: Callable[[], np.random.Generator],
-) -> tuple[Floats, Floats]:
-    """The particles and weights after the `latest` readings, in steps that keep them spread."""
+) -> tuple[Floats, Floats, float]:
+    """The particles and weights after the `latest` readings, in steps that keep them spread.
+
+    Also the log of those readings' predictive density.
+    """
     log_weights, increment = np.log(np.maximum(weights, 1e-300)), latest(theta)
-    power, rng = 0.0, None
+    power, rng, log_evidence = 0.0, None, 0.0
     for _ in range(_MOST_STAGES):
-        increment -= increment.max()
+        top, before = increment.max(), _log_total(log_weights)
+        increment -= top
         if _spare_share(log_weights + (1 - power) * increment) >= 0:
-            return theta, _normalised(log_weights + (1 - power) * increment)
+            log_weights += (1 - power) * increment
+            log_evidence += (1 - power) * top + _log_total(log_weights) - before
+            return theta, _normalised(log_weights), log_evidence
         step = _safe_step(log_weights, increment, 1 - power)
         power += step
+        log_evidence += step * top + _log_total(log_weights + step * increment) - before
         rng = rng or generator()
         reached = _normalised(log_weights + step * increment).cumsum()
         picks = np.searchsorted(reached, (np.arange(len(reached)) + rng.random()) / len(reached))
