@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from active_env import chance
+from active_env import chance, checks
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.base import Belief
 from active_env.beliefs.selection.belief import SelectionBelief
@@ -214,6 +214,21 @@ class State:
         return self._selection("divergence").divergence(self._rows)
 
     @_Field
+    def fit_p_value(self) -> Floats:
+        """n: small where no candidate fits; see `none_fits`."""
+        return self._selection("fit_p_value").fit_p_value(self._rows)
+
+    def none_fits(self, false_alarm: float = 0.05) -> Bools:
+        """n: the verdict that no candidate explains the readings.
+
+        If the field comes from a candidate's prior, the chance that this is ever True in an episode
+        is at most `false_alarm`, whatever the agent reads and whenever it stops.
+        """
+        if checks.positive("false_alarm", false_alarm) >= 1:
+            raise ValueError(f"false_alarm must be below 1, such as 0.05, not {false_alarm}")
+        return self.fit_p_value <= false_alarm
+
+    @_Field
     def mask(self) -> Bools:
         """n×(K+1): the allowed actions."""
         mask = np.ones((len(self), self.stop + 1), bool)
@@ -261,6 +276,9 @@ class _OneEpisode:
 
     def fisher_at(self, theta: ArrayLike) -> Any:
         return self._alone().fisher_at(theta)[0]
+
+    def none_fits(self, false_alarm: float = 0.05) -> bool:
+        return bool(self._state.none_fits(false_alarm)[self._row])
 
     def uniform(self) -> float:
         if self._drawn == len(self._draws):

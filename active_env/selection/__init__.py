@@ -1,6 +1,14 @@
 """Model selection: where to read a field, so as to tell which candidate explains it."""
 
 from active_env.selection.candidates import GaussianProcess, LinearModel, NonlinearModel
+from active_env.selection.design import Design, optimal_design
 from active_env.selection.problem import ModelSelection
 
-__all__ = ["GaussianProcess", "LinearModel", "ModelSelection", "NonlinearModel"]
+__all__ = [
+    "Design",
+    "GaussianProcess",
+    "LinearModel",
+    "ModelSelection",
+    "NonlinearModel",
+    "optimal_design",
+]

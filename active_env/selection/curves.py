@@ -38,14 +38,19 @@ class GaussianCurves:
     def size(self) -> int:
         return len(self.root)
 
+    @property
+    def unit_root(self) -> Floats:
+        """The same directions at one length, so that a narrow prior hides none from a fit."""
+        length = np.linalg.norm(self.root, axis=1, keepdims=True)
+        return np.asarray(self.root / np.where(length > 0, length, 1))
+
     def sample(self, levels: Floats) -> Floats:
         """K×n curves from size×n uniform numbers."""
         return np.asarray(self.mean[:, None] + self.root.T @ special.ndtri(levels))
 
     def fit(self, values: Floats, weights: Floats) -> Floats:
-        """n×K curves of least Σ weights × misfit²; of equally good ones, the prior's likeliest."""
-        scale = np.linalg.norm(self.root, axis=1, keepdims=True)
-        basis, reach = self.root / np.where(scale > 0, scale, 1), np.sqrt(weights)
+        """n×K curves of least Σ weights × misfit²; of equally good ones, one near the mean."""
+        basis, reach = self.unit_root, np.sqrt(weights)
         # Episodes share few designs, so each is inverted once.
         as_bytes = np.ascontiguousarray(reach).view(f"V{reach[0].nbytes}")[:, 0]
         _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
@@ -84,7 +89,7 @@ class NonlinearCurves:
             raise ValueError(f"{label}: curve(x, theta) must work element by element")
         typical = self._probed[:, :512]  # the later probes include far tails
         self.mean = typical.mean(axis=1)
-        self.root = square_root(np.atleast_2d(np.cov(typical)), label)
+        self.root = (typical.T - self.mean) / np.sqrt(typical.shape[1])
 
     def at(self, theta: Floats, sources: Ints | slice = slice(None)) -> Floats:
         """The values at these locations (rows) for each column of θ."""

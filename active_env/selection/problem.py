@@ -34,8 +34,9 @@ class FieldPrior(Prior):
     def __init__(self, curves: Sequence[Curves], model_prior: Floats) -> None:
         means = np.array([one.mean for one in curves])
         self.is_vector, self.size, self.mean = True, means.shape[1], model_prior @ means
-        roots = [np.vstack([one.root, one.mean - self.mean]) for one in curves]
-        self.covariance = np.tensordot(model_prior, [root.T @ root for root in roots], 1)
+        pairs = zip(np.sqrt(model_prior), curves, strict=True)
+        self.root = np.vstack([w * np.vstack([one.root, one.mean - self.mean]) for w, one in pairs])
+        self.covariance = self.root.T @ self.root
         self.sd = self.spread = np.sqrt(np.diag(self.covariance))
         self.lower, self.upper = np.full(self.size, -1e100), np.full(self.size, 1e100)
 
@@ -67,6 +68,8 @@ class ModelSelection(Problem):
         location_names: for `Experiment.tell` and logs; by default, the coordinates.
         name: shown in tables.
     """
+
+    prior: FieldPrior
 
     def __init__(
         self,

@@ -1,12 +1,16 @@
 """Python's half of the model-selection belief: it answers a State's questions."""
 
+import functools
+
 import numpy as np
 from scipy import special
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import Belief
 from active_env.beliefs.selection import contest, outlook
+from active_env.beliefs.selection.cloud import Cloud
 from active_env.beliefs.selection.fields import HYPOTHESES, new_fields
+from active_env.beliefs.selection.verdict import CatchAll
 from active_env.compiled.lanes import WIDTH, padded
 from active_env.features import Feature
 from active_env.ledger import Ledger
@@ -48,12 +52,32 @@ class SelectionBelief(Belief):
             log_prior=np.log(self.problem.model_prior),
             is_gaussian=is_gaussian,
             needs_python=not is_gaussian.all(),
+            births=np.zeros(rows, np.int64),
             learned=np.full(rows, contest.UNBORN),
             assisted=np.full(rows, contest.UNBORN),
             totals=np.zeros((rows, width)),
             shown=np.zeros((4, width), np.float32),
             wrong=np.zeros(WIDTH),
         )
+        self._clouds = {
+            model: Cloud(self.problem, model, ledger, self.fields)
+            for model in np.flatnonzero(~is_gaussian).tolist()
+        }
+
+    def assist(self, rows: Ints) -> None:
+        assisted, n_samples = self.arrays.assisted, self.ledger.n_samples
+        for row in rows[assisted[rows] != n_samples[rows]].tolist():
+            for cloud in self._clouds.values():
+                cloud.catch_up(row, assisted[row])
+            assisted[row] = n_samples[row]
+
+    @functools.cached_property
+    def _catch_all(self) -> CatchAll:
+        return CatchAll(self.problem, self.ledger)
+
+    def fit_p_value(self, rows: Ints) -> Floats:
+        other = self._catch_all.log_evidence(rows, self.arrays.births[rows] * self.rows + rows)
+        return np.exp(np.minimum(self.fields.log_evidence[rows].max(axis=1) - other, 0))
 
     def features(self, summary: bool) -> list[Feature]:
         return contest.features(self.problem, summary)
@@ -105,7 +129,10 @@ class SelectionBelief(Belief):
         weights = np.concatenate([weights, weights.repeat(np.diff(priors.first), axis=2)], axis=2)
         left, right = (np.concatenate([offsets, side], axis=2) for side in (left, right))
         left = (left * weights[..., None]).reshape(len(rows), -1, count)
-        return np.asarray(left.swapaxes(1, 2) @ right.reshape(left.shape))
+        total: Floats = left.swapaxes(1, 2) @ right.reshape(left.shape)
+        for model, cloud in self._clouds.items():
+            total += self.probability(rows)[:, model, None, None] * [*map(cloud.covariance, rows)]
+        return total
 
     def quantiles(self, rows: Ints, levels: Floats) -> Floats:
         weights, means, variances = self._mixture(rows)

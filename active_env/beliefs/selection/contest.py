@@ -32,6 +32,7 @@ class Contest(NamedTuple):
     log_prior: Floats
     is_gaussian: Bools  # Python keeps the other models' evidence and moments in `fields`
     needs_python: bool
+    births: Ints  # how many episodes each row has begun
     learned: Ints  # how many of the ledger's readings `fields` holds
     assisted: Ints  # and how many Python has taken in
     totals: Floats  # of each location's readings
@@ -40,6 +41,7 @@ class Contest(NamedTuple):
 
     def restart(self, row: int) -> None:
         self.learned[row] = self.assisted[row] = UNBORN
+        self.births[row] += 1
 
     def add(self, row: int, source: int, reading: float) -> None:
         return  # `update` reads the ledger, so that a row's arrays are fetched once a step

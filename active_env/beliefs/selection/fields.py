@@ -38,14 +38,24 @@ class Fields(NamedTuple):
     branches: Floats  # scratch: each hypothesis, continued as sound and as wild
 
 
-def new_fields(priors: Priors, rows: int) -> Fields:
-    hypotheses, pooled = (HYPOTHESES, HYPOTHESES) if priors.outliers else (1, 0)
-    models, size = len(priors.mean), priors.root.nbytes + 2 * priors.mean.nbytes
-    if (needed := rows * (pooled + 1) * size) > MAX_BYTES:
+def bytes_per_row(priors: Priors) -> int:
+    return (priors.root.nbytes + 2 * priors.mean.nbytes) * (
+        HYPOTHESES + 1 if priors.outliers else 1
+    )
+
+
+def check_memory(rows: int, each: int) -> None:
+    if rows * each > MAX_BYTES:
         raise ValueError(
-            f"{rows:,} of these posteriors need {needed / 2**30:.0f} GB, over the limit of "
+            f"{rows:,} of these posteriors need {rows * each / 2**30:.0f} GB, over the limit of "
             f"{MAX_BYTES // 2**30}: run fewer episodes at a time"
         )
+
+
+def new_fields(priors: Priors, rows: int) -> Fields:
+    hypotheses, pooled = (HYPOTHESES, HYPOTHESES) if priors.outliers else (1, 0)
+    models = len(priors.mean)
+    check_memory(rows, bytes_per_row(priors))
     return Fields(
         priors,
         np.array([(root**2).sum(axis=0) for root in np.split(priors.root, priors.first[1:-1])]),
