@@ -1,10 +1,10 @@
 """Compare agents on the same episodes."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from active_env import checks
@@ -12,11 +12,13 @@ from active_env.adapters import as_agent
 from active_env.arrays import Floats
 from active_env.chance import Stream
 from active_env.episodes import MAX_ROWS, Episodes
-from active_env.play import Played, default_batch_size, play
+from active_env.play import Watcher, default_batch_size, play
 from active_env.problem import Problem
 from active_env.results import AgentResult, Results
+from active_env.solvers import Solution, solve, solve_if_quick
 from active_env.state import Agent
 from active_env.tasks import task
+from active_env.watchers import ReadCounter, RegretMeter
 
 MAX_EPISODES = 100_000_000
 
@@ -30,6 +32,7 @@ def evaluate(
     theta: ArrayLike | None = None,
     batch_size: int | None = None,
     workers: int = 1,
+    regret: bool | None = None,
 ) -> Results:
     """Run each agent on the same episodes, which no env or tuning ever draws.
 
@@ -42,6 +45,8 @@ def evaluate(
         theta: fixes the truth, as one value or one for each episode.
         batch_size: how many episodes an agent sees at a time. It does not change the results.
         workers: how many processes share the episodes. It does not change the results.
+        regret: whether to measure regret. By default it is measured if the problem's solution is
+            cached or takes a few seconds; True waits for the solver, however long.
     """
     problem = task(problem)
     episodes, seed = checks.whole("episodes", episodes, 1, MAX_EPISODES), checks.seed(seed)
@@ -50,9 +55,14 @@ def evaluate(
         batch_size = default_batch_size(problem)
     batch_size = min(checks.whole("batch_size", batch_size, 1, 2**62), episodes, MAX_ROWS)
     fixed = None if theta is None else problem.checked_theta(theta, episodes)
+    if regret and fixed is not None:
+        raise ValueError("regret is measured with θ from the prior: leave out theta, or regret")
     ready = {name: as_agent(agent, problem) for name, agent in _named(agents).items()}
+    solution = None
+    if regret or (regret is None and fixed is None):
+        solution = solve(problem) if regret else solve_if_quick(problem)
     jobs = [
-        (problem, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
+        (problem, solution, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
         for first, end in itertools.pairwise(episodes * n // workers for n in range(workers + 1))
     ]
     if workers == 1:
@@ -63,15 +73,11 @@ def evaluate(
         shares = joblib.Parallel(workers, max_nbytes=None)(
             joblib.delayed(_play_all)(*job) for job in jobs
         )
-        played = {
-            name: Played(*map(np.concatenate, zip(*(s.pop(name) for s in shares), strict=True)))
-            for name in ready
-        }
+        played = {name: AgentResult.joined([share.pop(name) for share in shares]) for name in ready}
     truths = next(iter(played.values())).theta
     truths = truths if problem.prior.is_vector else truths[:, 0]
-    return Results(
-        problem, seed, {name: AgentResult(*one[:-1], theta=truths) for name, one in played.items()}
-    )
+    by_agent = {name: dataclasses.replace(one, theta=truths) for name, one in played.items()}
+    return Results(problem, seed, by_agent, solution)
 
 
 def _named(agents: Any) -> dict[str, Any]:
@@ -91,18 +97,25 @@ def _share(theta: Floats | None, first: int, end: int) -> Floats | None:
 
 def _play_all(
     problem: Problem,
+    solution: Solution | None,
     agents: dict[str, Agent],
     seed: int,
     numbers: range,
     batch_size: int,
     theta: Floats | None,
-) -> dict[str, Played]:
-    engine, played = Episodes(problem, batch_size), {}
+) -> dict[str, AgentResult]:
+    engine, key = Episodes(problem, batch_size), Stream.EVALUATION.key(seed)
+    results: dict[str, AgentResult] = {}
     for name, agent in agents.items():
+        counter = ReadCounter(problem)
+        meter = solution and RegretMeter(solution, numbers)
+        watchers: list[Watcher] = [counter, meter] if meter else [counter]
         try:
-            played[name] = play(engine, agent, Stream.EVALUATION.key(seed), numbers, theta)
+            played = play(engine, agent, key, numbers, theta, watchers)
         except Exception as error:
             error.add_note(f"while evaluating the agent {name!r}")
             raise
-        played[name] = played[name]._replace(theta=next(iter(played.values())).theta)
-    return played
+        if results:  # one copy serves all
+            played = played._replace(theta=next(iter(results.values())).theta)
+        results[name] = AgentResult(*played, counter.reads, *(meter.parts if meter else ()))
+    return results

@@ -1,5 +1,6 @@
 """Run an agent through a fixed set of episodes."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,10 @@ from active_env.arrays import Floats, Ints
 from active_env.beliefs import belief_for
 from active_env.episodes import Episodes
 from active_env.problem import Problem
-from active_env.state import Agent
+from active_env.state import Agent, State
+
+# Sees each State with the actions chosen in it, before they are carried out.
+Watcher = Callable[[State, Ints], None]
 
 
 class Played(NamedTuple):
@@ -32,15 +36,29 @@ def default_batch_size(problem: Problem) -> int:
     return int(max(16, min(4096 / effort(problem) ** 0.7, 2**24 / problem.budget)))
 
 
+def _choose(episodes: Episodes, rows: Ints, agent: Agent, watchers: Sequence[Watcher]) -> None:
+    state, actions = episodes.state(rows), episodes.actions[: len(rows)]
+    episodes.set_actions(agent(state), len(rows))
+    # The engine is about to refuse an action out of range.
+    if watchers and actions.min() >= 0 and actions.max() <= state.stop:
+        for watcher in watchers:
+            watcher(state, actions)
+
+
 def play(
-    episodes: Episodes, agent: Agent, stream_key: np.uint64, numbers: range, theta: Floats | None
+    episodes: Episodes,
+    agent: Agent,
+    stream_key: np.uint64,
+    numbers: range,
+    theta: Floats | None,
+    watchers: Sequence[Watcher] = (),
 ) -> Played:
     """Play these episodes of a stream, each to its end. `theta` is m×1, m×len(numbers) or None.
 
     A row that finishes takes the next episode, so a few long ones do not hold up a whole batch.
     """
     count, parts = len(numbers), len(episodes.theta)
-    report, n_samples = np.empty((3, count)), np.empty(count, np.int64)
+    report, n_samples = np.empty((3, count)), np.empty(count, np.int32)
     truths = np.empty((count, parts))
     episodes.seed(stream_key, numbers.start)
     idle = live = np.arange(min(episodes.size, count))
@@ -51,7 +69,7 @@ def play(
             fixed = theta if theta is None or theta.shape[1] == 1 else theta[:, upcoming]
             episodes.start(idle, fixed)
             started += len(idle)
-        episodes.set_actions(agent(episodes.state(live)), len(live))
+        _choose(episodes, live, agent, watchers)
         episodes.run(rules.ACT, live)
         idle = live[episodes.over[live]]
         if len(idle):

@@ -1,42 +1,17 @@
-"""What `evaluate` returns: values by episode, their summaries, and a table of them."""
+"""What `evaluate` returns: values by episode, and their summaries."""
 
 import dataclasses
-import io
-import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-from scipy import special
+import numpy as np
 
-from active_env import checks
-from active_env.arrays import Floats, Ints
+from active_env import checks, tables
+from active_env.arrays import Floats, Ints, Singles
+from active_env.estimate import Estimate as Estimate
 from active_env.problem import Problem
+from active_env.solvers import Solution
 
-
-class Estimate(NamedTuple):
-    """A mean, and half the width of its 95% interval (NaN for one episode)."""
-
-    mean: float
-    margin: float
-
-    @classmethod
-    def of(cls, values: Floats | Ints) -> "Estimate":
-        count = len(values)
-        if count == 1:
-            return cls(float(values[0]), math.nan)
-        error = values.std(ddof=1) / math.sqrt(count)
-        return cls(float(values.mean()), float(special.stdtrit(count - 1, 0.975) * error))
-
-    def __format__(self, sign: str) -> str:
-        """To the two digits of the margin. The format may be "+"."""
-        if not self.margin > 1e-9 * abs(self.mean):
-            return f"{self.mean:{sign}.6g}" + ("" if math.isnan(self.margin) else " ± 0")
-        places = max(0, 1 - math.floor(math.log10(self.margin)))
-        return f"{self.mean:{sign}.{places}f} ± {self.margin:.{places}f}"
+FORMAT_VERSION = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,13 +23,44 @@ class AgentResult:
     posterior_cost: Floats
     loss: Floats  # the estimate's real error
     theta: Floats
+    reads: Ints  # not by episode: how many episodes read each source at each of the first steps
+    # The parts of the regret; None where it was not measured.
+    stopping_early: Singles | None = None
+    stopping_late: Singles | None = None
+    wrong_source: Singles | None = None
+
+    @property
+    def regret(self) -> Floats | None:
+        """What the episode's decisions cost beyond the best ones. Its mean is the gap to J*."""
+        if self.stopping_early is None:
+            return None
+        return np.asarray(
+            self.stopping_early.astype(float) + self.stopping_late + self.wrong_source
+        )
+
+    @classmethod
+    def joined(cls, shares: list["AgentResult"]) -> "AgentResult":
+        """The result of these runs of episodes, one after the other."""
+        fields = {name: [vars(share)[name] for share in shares] for name in vars(shares[0])}
+        reads = np.sum(fields.pop("reads"), axis=0)
+        measured = {name: parts for name, parts in fields.items() if parts[0] is not None}
+        return cls(reads=reads, **{name: np.concatenate(p) for name, p in measured.items()})
 
 
 class Results(Mapping[str, AgentResult]):
-    """Each agent's result by name. Print it for a table."""
+    """Each agent's result by name. Print it for a table.
 
-    def __init__(self, problem: Problem, seed: int, by_agent: dict[str, AgentResult]) -> None:
-        self.problem, self.seed, self._by_agent = problem, seed, by_agent
+    `solution` is what regret was measured against, or None.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int,
+        by_agent: dict[str, AgentResult],
+        solution: Solution | None = None,
+    ) -> None:
+        self.problem, self.seed, self.solution, self._by_agent = problem, seed, solution, by_agent
         self.episodes = len(next(iter(by_agent.values())).total_cost)
 
     def __getitem__(self, name: str) -> AgentResult:
@@ -70,8 +76,9 @@ class Results(Mapping[str, AgentResult]):
 
     @property
     def ranking(self) -> list[str]:
-        """The agents' names, from the lowest mean total cost up."""
-        return sorted(self, key=lambda name: self[name].total_cost.mean())
+        """The agents' names, best first: by regret where it is measured, else by total cost."""
+        figure = "regret" if self.solution else "total_cost"
+        return sorted(self, key=lambda name: getattr(self[name], figure).mean())
 
     def difference(self, name: str, other: str) -> Estimate:
         """How much more the first agent pays, paired by episode."""
@@ -79,54 +86,36 @@ class Results(Mapping[str, AgentResult]):
 
     def summary(self) -> dict[str, dict[str, Estimate]]:
         """Each agent's means, best agent first."""
-        ranking = self.ranking
+        ranking, figures = self.ranking, ["n_samples", "posterior_cost", "loss"]
+        figures += ["regret", *tables.REGRET_PARTS] if self.solution else []
         return {
             name: {
                 "total_cost": Estimate.of(self[name].total_cost),
                 "difference_from_best": self.difference(name, ranking[0]),
-                "n_samples": Estimate.of(self[name].n_samples),
-                "posterior_cost": Estimate.of(self[name].posterior_cost),
-                "loss": Estimate.of(self[name].loss),
+                **{figure: Estimate.of(getattr(self[name], figure)) for figure in figures},
             }
             for name in ranking
         }
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> tables.Record:
         """The summary as plain values for JSON."""
-        problem = self.problem
+        problem, solution = self.problem, self.solution
         return {
-            "format_version": 1,
+            "format_version": FORMAT_VERSION,
             "problem": problem.name,
             "c": problem.c or None,
             "beta": problem.beta,
             "budget": problem.budget,
             "episodes": self.episodes,
             "seed": self.seed,
+            "optimum": solution and {"value": solution.value, "error": solution.error},
             "agents": {
-                name: {
-                    figure: {"mean": mean, "margin": None if math.isnan(margin) else margin}
-                    for figure, (mean, margin) in figures.items()
-                }
+                name: {figure: estimate.to_dict() for figure, estimate in figures.items()}
                 for name, figures in self.summary().items()
             },
         }
 
     def __str__(self) -> str:
-        table = Table("agent", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for heading in ("total cost", "vs best", "readings", "posterior cost", "real error"):
-            table.add_column(heading, justify="right")
-        for rank, (name, figures) in enumerate(self.summary().items()):
-            table.add_row(
-                Text(name),
-                f"{figures['total_cost']}",
-                f"{figures['difference_from_best']:+}" if rank else "best",
-                f"{figures['n_samples'].mean:.2f}",
-                f"{figures['posterior_cost'].mean:.4g}",
-                f"{figures['loss'].mean:.4g}",
-            )
-        text = io.StringIO()
-        Console(file=text, width=200, color_system=None, force_jupyter=False).print(table)
-        title = f"{self.problem}, {self.episodes:,} episodes, ± 95% intervals"
-        return f"{title}\n{text.getvalue().rstrip()}"
+        return tables.of_task(self.to_dict()).as_text()
 
     __repr__ = __str__

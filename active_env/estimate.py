@@ -1,0 +1,42 @@
+"""A mean with its 95% interval."""
+
+import math
+from typing import Any, NamedTuple
+
+from scipy import special
+
+from active_env.arrays import Floats, Ints, Singles
+
+
+class Estimate(NamedTuple):
+    """A mean, and half the width of its 95% interval (NaN for one episode)."""
+
+    mean: float
+    margin: float
+
+    @classmethod
+    def of(cls, values: Floats | Singles | Ints) -> "Estimate":
+        count = len(values)
+        if count == 1:
+            return cls(float(values[0]), math.nan)
+        error = values.std(ddof=1, dtype=float) / math.sqrt(count)
+        return cls(
+            float(values.mean(dtype=float)), float(special.stdtrit(count - 1, 0.975) * error)
+        )
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Estimate":
+        return cls(stored["mean"], math.nan if stored["margin"] is None else stored["margin"])
+
+    def to_dict(self) -> dict[str, float | None]:
+        return {"mean": self.mean, "margin": None if math.isnan(self.margin) else self.margin}
+
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(self.mean * factor, self.margin * factor)
+
+    def __format__(self, sign: str) -> str:
+        """To the two digits of the margin. The format may be "+"."""
+        if not self.margin > 1e-9 * abs(self.mean):
+            return f"{self.mean:{sign}.6g}" + ("" if math.isnan(self.margin) else " ± 0")
+        places = max(0, 1 - math.floor(math.log10(self.margin)))
+        return f"{self.mean:{sign}.{places}f} ± {self.margin:.{places}f}"

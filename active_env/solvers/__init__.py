@@ -1,0 +1,62 @@
+"""The least expected cost that any agent can reach, by backward induction."""
+
+from active_env.beliefs import belief_for
+from active_env.beliefs.gamma import GammaBelief
+from active_env.beliefs.gaussian import GaussianBelief
+from active_env.beliefs.particles import ParticleBelief
+from active_env.beliefs.quadrature.belief import QuadratureBelief
+from active_env.problem import Problem
+from active_env.solvers import cache
+from active_env.solvers.base import Solution, Unsolvable
+from active_env.solvers.finite import FiniteSolution
+from active_env.solvers.gamma import GammaSolution
+from active_env.solvers.linear import LinearSolution
+from active_env.solvers.variances import VarianceSolution
+from active_env.tasks import task
+
+__all__ = ["Solution", "Unsolvable", "solve", "solve_if_quick"]
+
+QUICK_SECONDS = 4.0
+_KINDS: tuple[type[Solution], ...] = (
+    FiniteSolution,
+    LinearSolution,
+    GammaSolution,
+    VarianceSolution,
+)
+_PAID_BY_VARIANCE = (GammaBelief, GaussianBelief, QuadratureBelief, ParticleBelief)
+
+
+def _plan(problem: Problem) -> Solution:
+    """A solution that has yet to be filled."""
+    if len(problem.price_table) == 1 and belief_for(problem) in _PAID_BY_VARIANCE:
+        for kind in _KINDS:
+            if kind.fits(problem):
+                return kind(problem)
+    raise Unsolvable(
+        f"{problem} is of no solvable kind, as its readings lead to infinitely many posteriors. "
+        "The solvers need fixed prices and one of: sources with at most 64 outcomes each; linear "
+        "Gaussian sources under a normal prior; gamma readings of a rate with a gamma prior; two "
+        "normal sources of which only the variance depends on θ"
+    )
+
+
+def solve(problem: Problem | str) -> Solution:
+    """The optimal value of a problem or task, and of every action in every state.
+
+    The solution is kept in the user's cache folder. Raises `Unsolvable` for a problem that is too
+    large or of no solvable kind.
+    """
+    solution = _plan(task(problem))
+    solution.tables = cache.load(solution.problem) or cache.store(
+        solution.problem, solution.compute()
+    )
+    return solution
+
+
+def solve_if_quick(problem: Problem) -> Solution | None:
+    """The solution if it is cached or takes only a few seconds."""
+    try:
+        planned = _plan(problem)
+    except Unsolvable:
+        return None
+    return solve(problem) if cache.load(problem) or planned.seconds() <= QUICK_SECONDS else None

@@ -1,0 +1,93 @@
+"""What every solver gives: the optimal value, and the value of each action in any state."""
+
+import weakref
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from active_env.arrays import Floats
+from active_env.problem import Problem
+from active_env.state import State
+
+Tables = dict[str, NDArray[Any]]
+
+
+class Unsolvable(ValueError):
+    """The problem is too large for the solvers, or of no kind that they know."""
+
+
+class Solution(ABC):
+    """A solved problem. Making one only checks its size; `solve` then fills `tables`."""
+
+    method: str
+    states: int  # grid points, where the state is continuous
+    tables: Tables
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        # An agent and the measure of its regret ask about the same State.
+        self._answers: weakref.WeakKeyDictionary[State, Floats] = weakref.WeakKeyDictionary()
+
+    @staticmethod
+    @abstractmethod
+    def fits(problem: Problem) -> bool:
+        """Whether the problem is of this kind, whatever its size."""
+
+    @abstractmethod
+    def seconds(self) -> float:
+        """Roughly how long `compute` takes. It is judged from sizes, so it never varies."""
+
+    @abstractmethod
+    def compute(self) -> Tables:
+        """The arrays to keep, `value` and `error` among them."""
+
+    @abstractmethod
+    def _action_values(self, state: State) -> Floats: ...
+
+    @property
+    def value(self) -> float:
+        """J*, the least expected total cost."""
+        return float(self.tables["value"])
+
+    @property
+    def error(self) -> float:
+        """An estimate of the numerical error in `value`, from a comparison of two resolutions."""
+        return float(self.tables["error"])
+
+    def action_values(self, state: State) -> Floats:
+        """n×(K+1): the expected cost still to pay after each action, if all later ones are optimal.
+
+        It counts the action's own price, and not the prices already paid.
+        """
+        if state not in self._answers:
+            asked, solved = state.problem, self.problem
+            if asked is not solved and asked.fingerprint != solved.fingerprint:
+                raise ValueError(f"this solves {solved}, but the State is of another: {asked}")
+            state._require_current("action values")
+            values = self._answers[state] = self._action_values(state)
+            values[state.n_samples == solved.budget, :-1] = np.inf
+            values.flags.writeable = False
+        return self._answers[state]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers read the tables from the cache."""
+        from active_env.solvers import solve
+
+        return solve, (self.problem,)
+
+    def __repr__(self) -> str:
+        return f"<Solution of {self.problem}: J* = {self.value:.6g} ± {self.error:.1g}>"
+
+
+def stop_values(problem: Problem, cost: Floats, spent: Floats | float) -> Floats:
+    """What is left to pay on stopping."""
+    if problem.beta is None:
+        return problem.c * cost
+    return np.where(cost > problem.beta, problem.failure_cost - spent, 0.0)
+
+
+def too_large(problem: Problem, states: float, remedy: str) -> Unsolvable:
+    size = f"{states:.3g}" if np.isfinite(states) else "over 1e+308"
+    return Unsolvable(f"{problem} is too large to solve, with {size} states: {remedy}")

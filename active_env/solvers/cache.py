@@ -1,0 +1,89 @@
+"""Solutions on disk, as plain arrays. The cache only saves time, so its faults are not errors."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from active_env.problem import Problem
+from active_env.solvers.base import Tables
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2 * 2**30
+_MAX_BYTES_IN_MEMORY = 2**28
+_recent: dict[Path, Tables] = {}
+
+
+def folder() -> Path:
+    root = os.environ.get("ACTIVE_ENV_CACHE_DIR") or platformdirs.user_cache_path("active-env")
+    return Path(root) / "solutions"
+
+
+@functools.cache
+def _solvers_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+def _path(problem: Problem) -> Path:
+    return folder() / f"{problem.fingerprint}-{_solvers_digest()}.npz"
+
+
+def load(problem: Problem) -> Tables | None:
+    path = _path(problem)
+    if path in _recent:
+        return _remember(path, _recent.pop(path))
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            tables = dict(archive)  # reading checks each array's CRC
+        if tables.pop("format_version") != FORMAT_VERSION or tables.pop("key") != path.stem:
+            return None
+        if tables.pop("names").tolist() != list(tables):
+            return None
+    except Exception:  # zipfile and NumPy raise a dozen kinds of error for a damaged file
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return _remember(path, tables)
+
+
+def store(problem: Problem, tables: Tables) -> Tables:
+    path = _path(problem)
+    # Written apart and then renamed, so that no other process sees half a file.
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    labels = {"format_version": FORMAT_VERSION, "key": path.stem, "names": list(tables)}
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                np.savez(file, **labels, **tables)  # type: ignore[arg-type]
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        _drop_least_used()
+    return _remember(path, tables)
+
+
+def _remember(path: Path, tables: Tables) -> Tables:
+    _recent[path] = tables
+    while len(_recent) > 1 and _bytes_in_memory() > _MAX_BYTES_IN_MEMORY:
+        del _recent[next(iter(_recent))]
+    return tables
+
+
+def _bytes_in_memory() -> int:
+    return sum(array.nbytes for tables in _recent.values() for array in tables.values())
+
+
+def _drop_least_used() -> None:
+    files = {path: path.stat() for kind in ("*.npz", "*.partial") for path in folder().glob(kind)}
+    kept = 0
+    for path in sorted(files, key=lambda path: -files[path].st_mtime):
+        kept += files[path].st_size
+        if kept > MAX_BYTES:
+            path.unlink()

@@ -1,0 +1,103 @@
+"""Problems whose posterior depends only on how often each source gave each outcome."""
+
+import functools
+from abc import abstractmethod
+
+import numpy as np
+
+from active_env.arrays import Floats, Ints
+from active_env.problem import Problem
+from active_env.solvers import lattice
+from active_env.solvers.base import Solution, Tables, stop_values, too_large
+from active_env.state import State
+
+MAX_STATES = 20_000_000
+_MAX_STATES_BY_CELLS = 700_000_000
+
+
+class CountingSolution(Solution):
+    def __init__(self, problem: Problem, outcomes: Ints, most_states: float = MAX_STATES) -> None:
+        super().__init__(problem)
+        once, self._prices = problem.once, problem.price_table[0].copy()
+        self._depth = min(problem.budget, problem.stop) if once.all() else problem.budget
+        most = min(most_states, MAX_STATES, _MAX_STATES_BY_CELLS / outcomes.sum())
+        states = lattice.count_states(outcomes, once, [self._depth])[0]
+        if states > most:
+            # Past 64 readings, only a handful of once sources could fit.
+            budgets = np.arange(1, min(self._depth, 64 if once.sum() > 64 else 10_000) + 1)
+            fitting = (lattice.count_states(outcomes, once, budgets) <= most).sum()
+            remedy = f"use a budget of at most {fitting}, or" if fitting else "use"
+            raise too_large(problem, states, f"the limit is {most:.3g}, so {remedy} fewer sources")
+        self.states = round(states)
+        self._sources = np.repeat(np.arange(problem.stop), outcomes)
+        self._values_after_repeats = functools.lru_cache(max(2, 2**25 // self.states))(
+            lambda repeats, paid: self._induce(self.tables, repeats, paid)
+        )
+
+    @functools.cached_property
+    def _lattice(self) -> lattice.Lattice:
+        return lattice.new_lattice(self._sources, self.problem.once, self._depth)
+
+    @abstractmethod
+    def _posteriors(self) -> tuple[Floats, Floats, float]:
+        """Each state's log chance (of one order of its readings) and cost; their relative error."""
+
+    @abstractmethod
+    def _counts(self, state: State) -> Ints:
+        """n×cells."""
+
+    def seconds(self) -> float:
+        return self.states * len(self._sources) * 2e-8
+
+    def compute(self) -> Tables:
+        log_mass, cost, error = self._posteriors()
+        tables = {"log_mass": log_mass, "cost": cost}
+        values = self._induce(tables, 0, 0.0)
+        return {**tables, "values": values, "value": values[0], "error": error * values[0]}
+
+    def _induce(self, tables: Tables, repeats: int, paid: float) -> Floats:
+        """Every state's value, once used-up sources have been chosen again and paid for."""
+        problem, cells = self.problem, len(self._sources)
+        spent = np.full(self.states if problem.beta else 1, paid)
+        if problem.beta:
+            for first, counts in lattice.blocks(self._lattice, 2**22 // cells):
+                spent[first : first + len(counts)] += counts @ self._prices[self._sources]
+        values = stop_values(problem, tables["cost"], spent)
+        readings = min(self._depth, problem.budget - repeats)
+        scratch = np.zeros(cells, np.int32), np.empty(problem.stop)
+        lattice.induce(self._lattice, tables["log_mass"], self._prices, readings, values, *scratch)
+        return values
+
+    def _values(self, repeats: int, paid: float) -> Floats:
+        if not repeats:
+            return self.tables["values"]
+        # What was paid matters only under beta, where a miss costs a fixed total.
+        return self._values_after_repeats(repeats, paid if self.problem.beta else 0.0)
+
+    def _look_up(self, counts: Ints, values: Floats) -> tuple[Ints, Floats]:
+        states, ahead = np.empty(len(counts), np.int64), np.empty((len(counts), self.problem.stop))
+        lattice.look_up(self._lattice, counts, self.tables["log_mass"], values, states, ahead)
+        return states, ahead
+
+    def _action_values(self, state: State) -> Floats:
+        problem, counts = self.problem, self._counts(state)
+        states, ahead = self._look_up(counts, self.tables["values"])
+        if not state.mask.all():
+            self._allow_for_repeats(state, counts, states, ahead)
+        # Whether beta is met is for the engine to say, even where rounding decides it.
+        cost = state.cost if problem.beta else self.tables["cost"][states]
+        return np.column_stack([self._prices + ahead, stop_values(problem, cost, state.spent)])
+
+    def _allow_for_repeats(self, state: State, counts: Ints, states: Ints, ahead: Floats) -> None:
+        """Choosing a used-up source again leaves the same state of a problem with less budget."""
+        repeats = np.maximum(state.counts - 1, 0) * self.problem.once
+        wasted = np.column_stack([repeats.sum(axis=1), repeats @ self._prices])
+        kinds, kind_of_row = np.unique(wasted, axis=0, return_inverse=True)
+        for kind, (count, paid) in enumerate(kinds.tolist()):
+            rows = np.flatnonzero(kind_of_row == kind)
+            if count:
+                _, ahead[rows] = self._look_up(counts[rows], self._values(int(count), paid))
+            for source in np.flatnonzero(~state.mask[rows].all(axis=0)):
+                used = rows[~state.mask[rows, source]]
+                values = self._values(int(count) + 1, paid + self._prices[source])
+                ahead[used, source] = values[states[used]]

@@ -1,0 +1,101 @@
+"""Sources with finitely many outcomes, under any prior.
+
+A state's likelihood is that of its first cells times that of the rest, so the moments of all
+posteriors are matrix products between the two halves' likelihoods at the nodes.
+"""
+
+import functools
+
+import numpy as np
+
+from active_env.arrays import Floats, Ints
+from active_env.models import FiniteModel
+from active_env.problem import Problem
+from active_env.solvers import histories, lattice
+from active_env.solvers.counting import CountingSolution
+from active_env.solvers.nodes import Nodes, choose_nodes, fewest_nodes
+from active_env.state import State
+
+_MAX_STATES_BY_NODES = 2e11
+_MAX_CELLS_BY_NODES = 2e7
+_LOG_FLOOR = -345.0  # the product of two such likelihoods is still a normal float
+_TRUSTED_MASS = 1e-120
+
+
+def _scaled_exp(logs: Floats) -> tuple[Floats, Floats]:
+    """Each row's values over its largest, and the logarithm of that."""
+    top = logs.max(axis=1)
+    return np.exp(np.maximum(logs - top[:, None], _LOG_FLOOR)), top
+
+
+class FiniteSolution(CountingSolution):
+    method = "backward induction over the counts of each source's outcomes"
+
+    @staticmethod
+    def fits(problem: Problem) -> bool:
+        return all(isinstance(model, FiniteModel) for model in problem.models)
+
+    def __init__(self, problem: Problem) -> None:
+        first_cell = problem.sensors.first_parameter
+        most_states = _MAX_STATES_BY_NODES / fewest_nodes(problem.prior.size)
+        super().__init__(problem, np.diff(first_cell), most_states)
+        self._origin = first_cell[:-1] - problem.sensors.constant
+
+    @functools.cached_property
+    def _nodes(self) -> tuple[Nodes, float]:
+        most = min(_MAX_STATES_BY_NODES / self.states, _MAX_CELLS_BY_NODES / len(self._sources))
+        return choose_nodes(self.problem, self._sources, int(most))
+
+    def seconds(self) -> float:
+        # Long runs of readings underflow, and are then summed one by one.
+        per_node = 1e-10 * (self.problem.prior.size + 2) + 1e-8 * (self._depth > 300)
+        halves = 1e-8 * (self.states if self._depth < 5 else self.states**0.7)
+        return float(
+            super().seconds() + (self.states * per_node + halves) * len(self._nodes[0].log_weight)
+        )
+
+    def _posteriors(self) -> tuple[Floats, Floats, float]:
+        (nodes, error), once, sources = self._nodes, self.problem.once, self._sources
+        split = len(sources) // 2
+        if once[sources[split]]:  # its cells exclude one another, so they stay together
+            split = int(np.searchsorted(sources, sources[split]))
+        head = lattice.new_lattice(sources[:split], once, self._depth)
+        _, heads = next(lattice.blocks(head, head.size))
+        left = self._depth - heads.sum(axis=1)
+        tails = {n: lattice.new_lattice(sources[split:], once, n) for n in set(left.tolist())}
+        sizes = np.array([tails[n].size for n in left.tolist()])
+        starts = sizes.cumsum() - sizes
+        log_mass, cost = np.empty(self.states), np.empty(self.states)
+        block = min(512, 2**21 // len(nodes.log_weight))
+        for readings, tail in tails.items():
+            rows = np.flatnonzero(left == readings)
+            for some in np.split(rows, range(block, len(rows), block)):
+                head_logs = heads[some] @ nodes.log_chance[:split] + nodes.log_weight
+                for first, counts in lattice.blocks(tail, block):
+                    states = starts[some, None] + np.arange(first, first + len(counts))
+                    tail_logs = counts @ nodes.log_chance[split:]
+                    log_mass[states], cost[states] = self._combine(head_logs, tail_logs)
+        return log_mass, cost, error
+
+    @functools.cached_property
+    def _powers(self) -> Floats:
+        """What is integrated: 1, the weighted square of θ, and each part that has a weight."""
+        weights = self.problem.weights
+        parts = (self._nodes[0].theta * np.sqrt(weights)[:, None])[weights > 0]
+        return np.vstack([np.ones(parts.shape[1]), (parts**2).sum(axis=0), parts])
+
+    def _combine(self, head_logs: Floats, tail_logs: Floats) -> tuple[Floats, Floats]:
+        """The log mass and the cost of every pair of a head and a tail."""
+        (head, head_top), (tail, tail_top) = _scaled_exp(head_logs), _scaled_exp(tail_logs)
+        moments = np.array([(head * power) @ tail.T for power in self._powers])
+        top = head_top[:, None] + tail_top
+        # Where the halves disagree about θ, their product underflows.
+        lost = moments[0] < _TRUSTED_MASS
+        for row in np.flatnonzero(lost.any(axis=1)):
+            both, top[row, lost[row]] = _scaled_exp(head_logs[row] + tail_logs[lost[row]])
+            moments[:, row, lost[row]] = self._powers @ both.T
+        mass, means = moments[0], moments[1:] / moments[0]
+        return np.log(mass) + top, np.maximum(means[0] - (means[1:] ** 2).sum(axis=0), 0)
+
+    def _counts(self, state: State) -> Ints:
+        return histories.outcome_counts(state, self._origin, len(self._sources))

@@ -1,0 +1,57 @@
+"""Linear Gaussian sources: the cost depends on the counts of readings, and not on their values."""
+
+import numpy as np
+
+from active_env.arrays import Floats, Ints
+from active_env.models import NormalModel
+from active_env.problem import Problem
+from active_env.solvers import lattice
+from active_env.solvers.counting import CountingSolution
+from active_env.state import State
+
+
+def _slopes(problem: Problem) -> Floats | None:
+    """K×m: each mean's slope in noise SDs, along axes that make the prior standard normal."""
+    prior, slopes = problem.prior, []
+    root = np.linalg.cholesky(prior.covariance)
+    standard = np.linalg.solve(root, problem.probes - prior.mean[:, None])
+    design = np.vstack([standard, np.ones(standard.shape[1])]).T
+    fit = np.linalg.pinv(design)
+    for model in problem.models:
+        if not isinstance(model, NormalModel) or model.varies[1]:
+            return None
+        mean, sd = model.parameters(problem.probes)
+        line = fit @ mean
+        if np.abs(design @ line - mean).max() > 1e-9 * np.ptp(mean) + 1e-13 * np.abs(mean).max():
+            return None
+        slopes.append(line[:-1] / sd[0])
+    return np.array(slopes)
+
+
+class LinearSolution(CountingSolution):
+    method = "backward induction over the counts of readings"
+
+    @staticmethod
+    def fits(problem: Problem) -> bool:
+        return problem.prior.is_normal and _slopes(problem) is not None
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, np.ones(problem.stop, np.int64))
+
+    def seconds(self) -> float:
+        return super().seconds() + self.states * self.problem.prior.size * 4e-7
+
+    def _posteriors(self) -> tuple[Floats, Floats, float]:
+        problem, size, slopes = self.problem, self.problem.prior.size, _slopes(self.problem)
+        assert slopes is not None
+        information = np.einsum("ki,kj->kij", slopes, slopes).reshape(problem.stop, -1)
+        root = np.linalg.cholesky(problem.prior.covariance)
+        weights = (root.T * problem.weights) @ root
+        cost = np.empty(self.states)
+        for first, counts in lattice.blocks(self._lattice, 2**20 // max(problem.stop, size**2)):
+            precision = np.eye(size) + (counts @ information).reshape(-1, size, size)
+            cost[first : first + len(counts)] = np.tensordot(np.linalg.inv(precision), weights)
+        return np.zeros(self.states), cost, 0.0
+
+    def _counts(self, state: State) -> Ints:
+        return np.where(self.problem.once, np.minimum(state.counts, 1), state.counts)

@@ -1,0 +1,134 @@
+"""One set of quadrature nodes in θ that resolves every posterior of a finite problem."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from active_env.arrays import Floats, Ints
+from active_env.beliefs.quadrature.axis import Axis
+from active_env.beliefs.quadrature.rule import lobatto
+from active_env.problem import Problem
+
+MAX_NODES = 2**16
+# By θ's number of parts: nodes in a panel, first panels on an axis, and the relative error sought.
+_GRIDS = {1: (16, 4, 1e-7), 2: (10, 4, 1e-5), 3: (8, 3, 1e-3)}
+_TRIALS = 48
+
+
+class Nodes(NamedTuple):
+    theta: Floats  # m×N, less the prior's mean
+    log_weight: Floats
+    log_chance: Floats  # cells×N
+
+
+def fewest_nodes(parts: int) -> int:
+    order, panels, _ = _GRIDS.get(parts, (0, 0, 0))
+    return int((order * panels) ** parts) or MAX_NODES // 4
+
+
+def _nodes_at(problem: Problem, theta: Floats, log_weight: Floats) -> Nodes:
+    chances = np.concatenate([model.parameters(theta) for model in problem.models])
+    valid = np.isfinite(log_weight) & ~np.isnan(chances).any(axis=0)
+    return Nodes(
+        theta - problem.prior.mean[:, None],
+        np.where(valid, log_weight, -1e30),
+        np.log(np.fmax(chances, 1e-300)),
+    )
+
+
+def _grid(problem: Problem, edges: list[Floats]) -> Nodes:
+    """The product of one composite rule for each part."""
+    points, weights = lobatto(_GRIDS[len(edges)][0])
+    values, log_weights = [], []
+    for part, ends in enumerate(edges):
+        widths = np.diff(ends)[:, None]
+        places = np.clip((ends[:-1, None] + widths * points).ravel(), 1e-12, 1 - 1e-12)
+        value, log_slope = Axis(problem.prior, part).at(places)
+        values.append(value)
+        log_weights.append(log_slope + np.log(widths * weights).ravel())
+    theta = np.array(np.meshgrid(*values, indexing="ij")).reshape(len(edges), -1)
+    log_weight = functools.reduce(np.add.outer, log_weights).ravel()
+    return _nodes_at(problem, theta, log_weight + problem.prior.log_density(theta))
+
+
+def _trial_counts(problem: Problem, sources: Ints) -> Floats:
+    """States to test nodes on: the prior, likely ends of episodes, and the most one-sided ones."""
+    random = np.random.default_rng(0)
+    chances = problem.parameters(problem.probes[:, :_TRIALS]).T
+    shares = random.dirichlet(np.full(problem.stop, 0.5), _TRIALS)[:, sources] * chances
+    likely = random.multinomial(problem.budget, shares / shares.sum(axis=1, keepdims=True))
+    cells = random.permutation(np.flatnonzero(chances.any(axis=0)))[: _TRIALS // 3]
+    one_sided = problem.budget * (cells[:, None] == np.arange(len(sources)))
+    counts = np.vstack([np.zeros((4, len(sources))), likely, one_sided])
+    # A once source keeps one reading, with the outcome that it gave most often.
+    for source in np.flatnonzero(problem.once):
+        own = counts[:, sources == source]
+        counts[:, sources == source] = np.eye(own.shape[1])[own.argmax(axis=1)] * (
+            own.any(axis=1, keepdims=True)
+        )
+    return counts
+
+
+def _shares(problem: Problem, counts: Floats, rough: Nodes, fine: Nodes) -> list[Floats]:
+    """For both rules, each node's share of the mass plus its share of the cost, by state."""
+    logs = [counts @ nodes.log_chance + nodes.log_weight for nodes in (rough, fine)]
+    total = special.logsumexp(logs[1], axis=1, keepdims=True)
+    masses = [np.exp(np.clip(log - total, -200, 20)) for log in logs]
+    mean = masses[1] @ fine.theta.T * problem.weights
+    offset = (mean * (masses[1] @ fine.theta.T)).sum(axis=1, keepdims=True)
+    squares = [
+        np.maximum(problem.weights @ nodes.theta**2 - 2 * mean @ nodes.theta + offset, 0)
+        for nodes in (rough, fine)
+    ]
+    cost = np.maximum((masses[1] * squares[1]).sum(axis=1, keepdims=True), 1e-100)
+    return [mass * (1 + square / cost) for mass, square in zip(masses, squares, strict=True)]
+
+
+def _halved(ends: Floats, panels: slice | Ints) -> Floats:
+    return np.union1d(ends, ((ends[:-1] + ends[1:]) / 2)[panels])
+
+
+def _panel_errors(problem: Problem, counts: Floats, edges: list[Floats], part: int) -> Floats:
+    """How much halving each panel of one axis changes the trial posteriors."""
+    finer = [_halved(ends, slice(None)) if n == part else ends for n, ends in enumerate(edges)]
+    order = _GRIDS[len(edges)][0]
+    before = int(np.prod([order * (len(ends) - 1) for ends in edges[:part]]))
+    rough, fine = (
+        share.reshape(len(counts), before, len(edges[part]) - 1, -1).sum(axis=(1, 3))
+        for share in _shares(problem, counts, _grid(problem, edges), _grid(problem, finer))
+    )
+    return np.asarray(np.minimum(np.abs(rough - fine), 1).mean(axis=0))
+
+
+def _scattered(problem: Problem, counts: Floats, most: int) -> tuple[Nodes, float]:
+    """Sobol points, where a grid would have too many."""
+    levels = stats.qmc.Sobol(problem.prior.size, seed=0).random_base2(int(np.log2(most))).T
+    rough, fine = (
+        _nodes_at(problem, problem.prior.sample(some), np.full(some.shape[1], -np.log(some.size)))
+        for some in (levels[:, : levels.shape[1] // 2] + 2**-31, levels + 2**-31)
+    )
+    shares = [share.sum(axis=1) for share in _shares(problem, counts, rough, fine)]
+    return fine, float(np.abs(shares[0] - shares[1]).mean())
+
+
+def choose_nodes(problem: Problem, sources: Ints, most: int) -> tuple[Nodes, float]:
+    """About `most` nodes at most, and the relative error that they leave in a posterior."""
+    counts, parts = _trial_counts(problem, sources), range(problem.prior.size)
+    most = min(max(most, fewest_nodes(len(parts))), MAX_NODES)
+    if len(parts) not in _GRIDS:
+        return _scattered(problem, counts, most)
+    order, panels, tolerance = _GRIDS[len(parts)]
+    edges = [np.linspace(0, 1, panels + 1) for _ in parts]
+    while True:
+        errors = [_panel_errors(problem, counts, edges, part) for part in parts]
+        error, worst = sum(map(np.sum, errors)), max(map(np.max, errors))
+        finer = [
+            _halved(ends, np.flatnonzero((own > worst / 30) & (np.diff(ends) > 1e-11)))
+            for ends, own in zip(edges, errors, strict=True)
+        ]
+        now, then = (np.prod([order * (len(ends) - 1) for ends in e]) for e in (edges, finer))
+        if error <= tolerance or not now < then <= most:
+            return _grid(problem, edges), float(error)
+        edges = finer
