@@ -20,3 +20,11 @@ def data():
     if not folder.is_dir():
         pytest.skip("the real data is not here")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def solution_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache of solutions."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ACTIVE_ENV_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
