@@ -76,6 +76,11 @@ class Episodes:
         self.belief.prepare(self._begin_first_row)
         self._connect()
 
+    def work_ahead(self) -> None:
+        """See `Belief.work_ahead`."""
+        self.belief.work_ahead()
+        self._connect()
+
     def _begin_first_row(self) -> None:
         self.seed(np.uint64(0))
         self.start(self._all_rows[:1])

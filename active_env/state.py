@@ -33,7 +33,7 @@ class _Field(Generic[Value]):
         state._require_current(self._name)
         value = vars(state)[self._name] = self._compute(state)
         if isinstance(value, np.ndarray):
-            value.flags.writeable = False
+            value.setflags(write=False)
         return value
 
 
@@ -176,7 +176,7 @@ class State:
     def gain(self) -> Floats:
         """n×K: the expected fall in C from one more reading; 0 for a used-up source."""
         gains = self._belief.gain(self._rows)
-        if self.problem.once.any():
+        if self._is_masked:
             gains *= self.mask[:, :-1]
         return gains
 
@@ -229,10 +229,16 @@ class State:
         return self.fit_p_value <= false_alarm
 
     @_Field
+    def _is_masked(self) -> bool:
+        """Whether any row lacks a source: a `once` one that is used, or one never recorded."""
+        return bool(np.count_nonzero(self._ledger.n_available[self._rows] - self.stop))
+
+    @_Field
     def mask(self) -> Bools:
         """n×(K+1): the allowed actions."""
-        mask = np.ones((len(self), self.stop + 1), bool)
-        if (self._ledger.n_available[self._rows] < self.stop).any():
+        mask = np.empty((len(self), self.stop + 1), bool)
+        mask.fill(True)
+        if self._is_masked:
             mask[:, :-1] = self._ledger.available.take(self._rows, axis=0)
         return mask
 

@@ -10,6 +10,11 @@ class Baseline(Scripted):
         is_ours = type(self).__module__.startswith("active_env.")  # a subclass may pick otherwise
         return type(self).__name__ if is_ours else None
 
+    @property
+    def has_memory(self) -> bool:
+        """False spares `Experiment` from showing the agent every earlier step on a resume."""
+        return self.tuning_name is None
+
 
 class CAE(Baseline):
     """Most Fisher information per price at the posterior mean, until C ≤ β."""

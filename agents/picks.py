@@ -11,7 +11,7 @@ Pick = Callable[[State], Floats]
 
 
 def per_price(values: Floats, state: State) -> Floats:
-    return values if (state.problem.price_table == 1).all() else values / state.prices
+    return values / state.prices if np.count_nonzero(state.problem.price_table - 1) else values
 
 
 def most_information(state: State) -> Floats:

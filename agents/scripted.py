@@ -13,7 +13,6 @@ from active_env.state import State
 from active_env.tasks import task
 
 _TIE = 1e-5
-_NOTHING_TO_READ, _NOT_A_NUMBER = -1, -2
 
 
 class Scripted:
@@ -62,37 +61,41 @@ class Scripted:
                 f"a pick rule must give scores of shape {len(state), state.stop}, "
                 f"not {scores.shape}"
             )
-        scores.flags.writeable = False
-        source = _best(scores, state.mask, state.uniform())
-        if (source == _NOT_A_NUMBER).any():
+        scores.setflags(write=False)
+        source, actions = np.empty(len(state), np.int64), np.empty(len(state), np.int64)
+        if not _pick_best(scores, state.mask, state.uniform(), source, actions):
             raise ValueError("a pick rule gave NaN as the score of an allowed source")
-        stopping = np.asarray(stop(state, np.maximum(source, 0)))
+        stopping = np.asarray(stop(state, source))
         if stopping.dtype != bool or stopping.shape not in ((), source.shape):
             raise ValueError(
                 f"a stop rule must give {len(state)} bools, "
                 f"not {stopping.dtype} of shape {stopping.shape}"
             )
-        return np.where(stopping | (source == _NOTHING_TO_READ), state.stop, source)
+        actions[stopping] = state.stop
+        return actions
 
     def __call__(self, state: State) -> Ints:
         return self.choose(state, self.stop_rule(state.problem))
 
 
 @compiled
-def _best(scores: Floats, mask: Bools, coins: Floats) -> Ints:
-    chosen, tied = np.empty(len(scores), np.int64), np.empty(scores.shape[1] + 1, np.int64)
+def _pick_best(scores: Floats, mask: Bools, coins: Floats, chosen: Ints, actions: Ints) -> bool:
+    """False for a NaN score. With nothing to read, `chosen` is source 0 and the action stops."""
+    tied = np.empty(scores.shape[1] + 1, np.int64)
     for row in range(len(scores)):
         best, broken = -np.inf, False
         for source in range(scores.shape[1]):
             score = scores[row, source] if mask[row, source] else -np.inf
             broken |= np.isnan(score)
             best = score if score > best else best
-        if broken or best == -np.inf:
-            chosen[row] = _NOT_A_NUMBER if broken else _NOTHING_TO_READ
+        if broken:
+            return False
+        if best == -np.inf:
+            chosen[row], actions[row] = 0, scores.shape[1]
             continue
         least, count = best * (1 - _TIE if best > 0 else 1 + _TIE), 0
         for source in range(scores.shape[1]):
             tied[np.uint64(count)] = source
             count += (scores[row, source] >= least) & mask[row, source]
-        chosen[row] = tied[int(coins[row] * count)]
-    return chosen
+        chosen[row] = actions[row] = tied[int(coins[row] * count)]
+    return True

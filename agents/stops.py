@@ -7,6 +7,7 @@ import numpy as np
 
 from active_env import checks
 from active_env.arrays import Bools, Floats, Ints
+from active_env.compiled import compiled
 from active_env.state import State
 
 Stop = Callable[[State, Ints], Bools]
@@ -47,7 +48,14 @@ def cost_below_spending(multiple: float | None = None) -> Threshold:
 
 def no_reading_pays(state: State, source: Ints) -> Bools:
     """No source's expected gain is worth its price."""
-    c, gain, prices, rows = state.problem.c, state.gain, state.prices, np.arange(len(state))
-    stop: Bools = c * gain[rows, source] <= prices[rows, source]
-    stop[stop] = (c * gain[stop] <= prices[stop]).all(axis=1)
+    return _none_pays(state.problem.c, state.gain, state.prices, source)
+
+
+@compiled
+def _none_pays(c: float, gain: Floats, prices: Floats, likeliest: Ints) -> Bools:
+    stop = np.empty(len(gain), np.bool_)
+    for row, first in enumerate(likeliest):
+        stop[row] = c * gain[row, first] <= prices[row, first]
+        for source in range(gain.shape[1] if stop[row] else 0):
+            stop[row] &= c * gain[row, source] <= prices[row, source]
     return stop

@@ -69,6 +69,10 @@ class Belief(ABC):
         """Set-up that needs the engine: the argument makes row 0 learn from no readings."""
         return
 
+    def work_ahead(self) -> None:
+        """Do now what would hold up the steps of a lone episode. No result changes."""
+        return
+
     @abstractmethod
     def features(self, summary: bool) -> list[Feature]:
         """The observation's layout: all of it, or only mean, spread and time."""

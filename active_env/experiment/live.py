@@ -60,6 +60,7 @@ class Experiment:
         self._choice: int | None = None  # the agent's action since the last change
         self._readings: list[tuple[int, float]] = []
         self._episodes = Episodes(self.problem, 1)
+        self._episodes.work_ahead()
         self._log = None if log is None else Log(log, self.problem)
         try:
             if self._log is None:

@@ -26,6 +26,7 @@ from active_env.problem import Problem
 MAX_TILES = 20_000
 _MAX_BYTES = 8 * 2**30
 _NODES_AT_A_TIME = 2**16
+_TILES_AHEAD, _TERMS_AHEAD, _SLOTS_AHEAD = 128, 2**20, 32
 
 
 class QuadratureBelief(Belief):
@@ -141,6 +142,18 @@ class QuadratureBelief(Belief):
         self._use(mesh._replace(tiles=store.tiles, first_tiles=tiles.copy()))
         self._reserve(len(tiles))
 
+    def work_ahead(self) -> None:
+        """On a line, tabulate the first few halvings: each later one calls every source again."""
+        store, tiles = self._store, self.arrays.first_tiles
+        most = min(_TILES_AHEAD, _TERMS_AHEAD // store.tiles.terms[0].size)
+        while self.problem.prior.size == 1 and 0 < 2 * len(tiles) <= most:
+            parents = tiles[store.tiles.can_split[tiles, 0]]
+            store.split(parents, np.zeros_like(parents))
+            tiles = store.tiles.halves[parents, 0].ravel()
+        self._use(self.arrays._replace(tiles=store.tiles))
+        self._reserve(_SLOTS_AHEAD)
+        vars(self)["_ref"] = Ref(self.arrays)
+
     def assist(self, rows: Ints) -> None:
         mesh = self.arrays
         if self._store.is_crowded:
@@ -204,9 +217,9 @@ class QuadratureBelief(Belief):
     def gain(self, rows: Ints) -> Floats:
         mesh = self.arrays
         gains = np.empty((len(rows), self.problem.stop))
-        if mesh.outlook.is_finite.any():
+        if finite := np.count_nonzero(mesh.outlook.is_finite):
             queries.tabulated_gains(self._ref, rows, gains)
-            if mesh.outlook.is_finite.all():
+            if finite == self.problem.stop:
                 return gains
         others = np.flatnonzero(mesh.sensors.family != FINITE)
         step = max(1, _NODES_AT_A_TIME // (len(mesh.rule.weight) * int(mesh.n_slots[rows].mean())))
