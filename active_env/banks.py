@@ -155,10 +155,13 @@ def _role_of_d(table: Table, places: dict[str, int], values: dict[str, Floats]) 
     headings = {cells.heading(table.header[place]) for place in places.values()}
     if "difficulty" in places:
         implied = -values.get("slope", 1.0) * values["difficulty"]
-        if (values["d"] != 1).any() and np.allclose(values["d"], implied, rtol=0.01, atol=0.01):
-            return "intercept"  # the same curves, given both ways
-        if "upper" not in places and "a1" not in headings:
+        could_be_upper = "upper" not in places and "a1" not in headings
+        # Both ways of giving the same curves may stand side by side.
+        could_be_intercept = np.allclose(values["d"], implied, rtol=0.01, atol=0.01)
+        if could_be_upper and (not could_be_intercept or (values["d"] == 1).all()):
             return "upper"
+        if could_be_intercept and not (could_be_upper and (abs(values["d"] - 0.5) <= 0.5).all()):
+            return "intercept"
     elif "intercept" not in places and headings & {"a1", "g", "u"}:
         return "intercept"
     raise table.error(

@@ -63,10 +63,14 @@ def _prompt(run: Experiment, source: int) -> str:
 
 
 def _summary(run: Experiment) -> str:
-    parts = zip(np.atleast_1d(run.estimate), np.atleast_2d(run.interval()), strict=True)
-    estimate = ", ".join(_with_interval(mean, low, high) for mean, (low, high) in parts)
+    if run.problem.model_names:
+        chances = (f"{printable(name)} {p:.1%}" for name, p in run.model_probability.items())
+        estimate = ", ".join(chances) + " (none of them fits)" * bool(run.state.none_fits()[0])
+    else:
+        parts = zip(np.atleast_1d(run.estimate), np.atleast_2d(run.interval()), strict=True)
+        estimate = "estimate " + ", ".join(_with_interval(mean, *ends) for mean, ends in parts)
     count = f"{run.n_samples} reading{'s' * (run.n_samples != 1)}"
-    return f"  {count}: estimate {estimate}, posterior cost {run.cost:.3g}"
+    return f"  {count}: {estimate}, posterior cost {run.cost:.3g}"
 
 
 def _with_interval(mean: float, low: float, high: float) -> str:
@@ -99,7 +103,7 @@ def talk_to_script(run: Experiment) -> None:
 
 
 def _status(run: Experiment, source: int | None) -> dict[str, Any]:
-    return {
+    status: dict[str, Any] = {
         "source": source,
         "name": None if source is None else run.problem.source_names[source],
         "n_samples": run.n_samples,
@@ -108,6 +112,10 @@ def _status(run: Experiment, source: int | None) -> dict[str, Any]:
         "cost": run.cost,
         "stop_reason": run.stop_reason,
     }
+    if run.problem.model_names:
+        status["model_probability"] = run.model_probability
+        status["none_fits"] = bool(run.state.none_fits()[0])
+    return status
 
 
 def _obey(run: Experiment, asked: int, line: bytes) -> None:

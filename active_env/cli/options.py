@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from active_env import checks
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -32,6 +34,8 @@ def bank_options(bank: Path | None, prior: tuple[float, float] | None) -> dict[s
     """`--bank` and `--prior` as options for `find_problem`."""
     from scipy import stats
 
+    if prior is not None:
+        checks.positive("the SD of --prior", prior[1])
     return {"bank": bank, "prior": None if prior is None else stats.norm(*prior)}
 
 

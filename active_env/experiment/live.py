@@ -222,9 +222,15 @@ class Experiment:
 
     @property
     def estimate(self) -> float | Floats:
-        """The posterior mean: a number, or an array for a vector θ."""
+        """The posterior mean: a number, or an array for a vector θ or a field."""
         mean = self.state.mean[0]
         return np.array(mean) if self.problem.prior.is_vector else float(mean[0])
+
+    @property
+    def model_probability(self) -> dict[str, float]:
+        """In model selection, each candidate's posterior probability by name."""
+        chances = self.state.model_probability[0].tolist()
+        return dict(zip(self.problem.model_names, chances, strict=True))
 
     @property
     def cost(self) -> float:

@@ -67,7 +67,11 @@ class RecordedEpisodes(Episodes):
         self._conclude(rows[self.over[rows]])
 
     def _conclude(self, rows: Ints) -> None:
-        for row, estimate in zip(rows, self.state(rows).mean, strict=True):
+        if not len(rows):
+            return
+        state = self.state(rows)
+        estimates = state.model_probability if self.problem.model_names else state.mean
+        for row, estimate in zip(rows, estimates, strict=True):
             subject = self.ledger.episode[row]
             if not explains_readings(self, row):
                 raise ValueError(f"no θ explains the readings of {self._subjects[subject]!r}")

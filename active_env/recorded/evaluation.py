@@ -43,8 +43,14 @@ def replay(
         ignore: columns of the file to pass over.
     """
     problem, seed, named = task(problem), checks.seed(seed), _named(agents)
+    if getattr(problem, "drift", 0):
+        raise ValueError(
+            "a drifting field cannot be replayed, as agents change the readings' order"
+        )
     if isinstance(readings, str | os.PathLike):
         recording = read_recording(problem, readings, _listed(columns), _listed(ignore))
+    elif columns or ignore:
+        raise TypeError("columns and ignore are for a file, not for triples")
     else:
         recording = from_triples(problem, readings)
     if not recording.subjects:
@@ -88,4 +94,6 @@ def _play(
 
 
 def _distance(problem: Problem, offsets: Floats) -> Floats:
+    if problem.model_names:  # the probability that would have to move from one model to another
+        return np.asarray(np.abs(offsets).sum(axis=1) / 2)
     return np.asarray(np.sqrt(offsets**2 @ problem.weights))

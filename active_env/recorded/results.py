@@ -1,23 +1,18 @@
 """What `replay` returns: values by subject, their summaries, and tables of them."""
 
 import dataclasses
-import io
-import math
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from active_env import checks
 from active_env.arrays import Floats, Ints
+from active_env.estimate import Estimate
 from active_env.recorded.recording import Recording
-from active_env.results import Estimate
 from active_env.sheets.text import printable, write_csv
+from active_env.tables import Table
 
 _ALL_DATA = "(all data)"
 
@@ -31,7 +26,7 @@ class Replayed:
     total_cost: Floats
     posterior_cost: Floats
     wasted: Ints  # choices of a masked source, which are paid for and count among n_samples
-    estimate: Floats
+    estimate: Floats  # the posterior mean; in model selection, each model's probability
 
 
 class ReplayResults(Mapping[str, Replayed]):
@@ -72,10 +67,7 @@ class ReplayResults(Mapping[str, Replayed]):
         """The summary as plain values for JSON."""
 
         def plain(figures: dict[str, Estimate]) -> dict[str, Any]:
-            return {
-                name: {"mean": mean, "margin": None if math.isnan(margin) else margin}
-                for name, (mean, margin) in figures.items()
-            }
+            return {name: figure.to_dict() for name, figure in figures.items()}
 
         return {
             "format_version": 1,
@@ -115,21 +107,18 @@ class ReplayResults(Mapping[str, Replayed]):
             formats["target missed"] = "target_missed", "{0.mean:.1%}"
         if any(result.wasted.any() for result in self.values()):
             formats["wasted on masked sources"] = "wasted", "{0.mean:.2f}"
-        table = Table("agent", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for heading in formats:
-            table.add_column(heading, justify="right")
-        for name, figures in [*self.summary().items(), (_ALL_DATA, self._figures(self.all_data))]:
-            shown = (
+        summaries = [*self.summary().items(), (_ALL_DATA, self._figures(self.all_data))]
+        rows = [
+            [printable(name)]
+            + [
                 form.format(figures[key]) if key in figures else ""
                 for key, form in formats.values()
-            )
-            table.add_row(Text(printable(name)), *shown)
-        text = io.StringIO()
-        Console(file=text, width=200, color_system=None, force_jupyter=False).print(table)
-        empty = (
-            f" ({self.n_empty_subjects:,} more have no readings)" if self.n_empty_subjects else ""
-        )
-        title = f"{len(self.subjects):,} subjects{empty}, {self.layout}, ± 95% intervals"
-        return f"{self.problem}\n{title}\n{text.getvalue().rstrip()}"
+            ]
+            for name, figures in summaries
+        ]
+        title = f"{self.problem}\n{len(self.subjects):,} subjects, {self.layout}, ± 95% intervals"
+        empty = self.n_empty_subjects
+        notes = [f"Subjects left out for having no readings: {empty:,}"] if empty else []
+        return Table(title, ["agent", *formats], rows, notes).as_text()
 
     __repr__ = __str__

@@ -47,6 +47,14 @@ def command(
         list[float] | None, typer.Option(help="Fix the truth; repeat it for each part of a vector.")
     ] = None,
     workers: Workers = 1,
+    regret: Annotated[
+        bool | None,
+        typer.Option(
+            "--regret/--no-regret",
+            help="Wait for the solver, however long, or skip it. By default regret is measured "
+            "where the solver is quick.",
+        ),
+    ] = None,
     bank: Bank = None,
     prior: Prior = None,
     replay: Annotated[
@@ -77,9 +85,10 @@ def command(
 
     if replay is None and (columns or ignore or csv):
         raise ValueError("--columns, --ignore and --csv need a table: add --replay FILE")
-    if replay is not None and (episodes is not None or theta or workers != 1):
+    if replay is not None and (episodes is not None or theta or workers != 1 or regret):
         raise ValueError(
-            "--replay plays each subject once: leave out --episodes, --theta and --workers"
+            "--replay plays each subject once: leave out --episodes, --theta, --workers "
+            "and --regret"
         )
     check_output("--csv", csv, replay, bank)
     problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
@@ -91,7 +100,9 @@ def command(
         bar.add_task(problem.name, total=None)
         if replay is None:
             count = 10_000 if episodes is None else episodes
-            results = evaluation.evaluate(problem, found, count, seed, theta=theta, workers=workers)
+            results = evaluation.evaluate(
+                problem, found, count, seed, theta=theta, workers=workers, regret=regret
+            )
         else:
             named = columns.split(",") if columns else []
             results = recorded.replay(

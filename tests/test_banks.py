@@ -1,0 +1,191 @@
+import csv
+import io
+import pickle
+import unicodedata
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import active_env as ae
+from active_env import agents
+from active_env.banks import read_bank
+
+THETA = np.linspace(-4, 4, 17)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "bank.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / "bank.csv"
+
+    return save
+
+
+def curves(path):
+    problem = ae.task("AdaptiveTest-v0", bank=path)
+    return np.array([model.parameters(THETA[None])[1] for model in problem.models])
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("text", "formula", "parameters"),
+    [
+        ("b\n0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
+        ("b\n0,5", "σ(θ − b)", (1, 0.5, 0, 1)),
+        ("a,b\n-2,0.5", "σ(a (θ − b))", (-2, 0.5, 0, 1)),
+        ("a,b,c\n25,0.5,.2", "c + (1 − c) σ(a (θ − b))", (25, 0.5, 0.2, 1)),
+        ("a,b,c,d\n2,0.5,.2,.9", "c + (d − c) σ(a (θ − b))", (2, 0.5, 0.2, 0.9)),
+        ("a,b,g,u\n2,0.5,.2,.9", "g + (u − g) σ(a (θ − b))", (2, 0.5, 0.2, 0.9)),
+        ("a1,d\n2,0.5", "σ(a1 θ + d)", (2, -0.25, 0, 1)),
+        ("a1,d,g,u\n2,-1,.2,.9", "g + (u − g) σ(a1 θ + d)", (2, 0.5, 0.2, 0.9)),
+        ("a1,b,d\n2,-0.4,0.8", "σ(a1 (θ − b))", (2, -0.4, 0, 1)),
+        ("slope,intercept\n2,-1", "σ(slope θ + intercept)", (2, 0.5, 0, 1)),
+        ('"a" "b"\n"Item 1" 2 0.5', "σ(a (θ − b))", (2, 0.5, 0, 1)),
+        ("a\tb\n1\t2\t0.5", "σ(a (θ − b))", (2, 0.5, 0, 1)),
+    ],
+)
+def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula, parameters):
+    a, b, c, d = parameters
+    assert curves(saved(text))[0] == pytest.approx(c + (d - c) * special.expit(a * (THETA - b)))
+    assert str(ae.task("AdaptiveTest", bank=saved(text))).endswith(f"1 item, P(right) = {formula}")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,d\n1,0.5", "d is ambiguous"),
+        ("a,b,d\n2,-0.4,0.8", "d is ambiguous"),  # both a chance and −ab
+        ("a,c\n1,0.2", "no difficulty"),
+        ("a1,a2,d\n1,0.3,0", "several abilities"),
+        ("a,b1,b2\n1,0.3,1", "graded answers"),
+        ("a,b,c,g\n1,0,0,0", "'c' and 'g' mean the same"),
+        ("a,b,c\n1,0,0.2\n\n1,0,25", "line 4: the asymptotes are 25 and 1"),
+        ("a,b,D\n1,0,1.7", "scaling constant"),
+        ("a,b\n1,0\n1,NA", "line 3: b is 'NA'"),
+        ("a,b\n1,0\n1,1e999", "line 3: b is '1e999'"),
+        ("a,b\n1,0\n1", "line 3: b is empty"),
+        ("a,b\n1,2,0,5", "line 2: 4 cells under a header of 2"),
+        ("item,b\nx,0\nx,1", "line 3: 'x' is on line 2 too"),
+        ("item,b\nx,0\nTotal,1", "line 3: 'Total' looks like a summary"),
+        ('b,item\n0,"x\n1,y\n2,z', "quote that never closes"),
+        ("a,b\n", "no rows"),
+        ("", "is empty"),
+        ("1.2,0.5\n1,2", "needs a header"),
+        (b"PK\x03\x04...", "workbook"),
+        pytest.param("b\n" + "0\n" * 5001, "5,001 items, over the limit", id="long"),
+    ],
+)
+def test_a_doubtful_bank_is_refused_with_the_cause(saved, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_bank(saved(text))
+
+
+def test_a_huge_file_is_refused_unread(saved):
+    with saved("a,b\n").open("ab") as file:
+        file.truncate(10**9)
+    with pytest.raises(ValueError, match="over the limit of 10 MB"):
+        read_bank(file.name)
+
+
+@given(
+    delimiter=st.sampled_from(",;\t"),
+    decimal=st.sampled_from(".,"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    order=st.permutations(range(5)),
+    case=st.sampled_from([str.lower, str.upper, str.title]),
+    title=st.sampled_from([[], [["Form b of a test, 2024"], []]]),
+    name=st.text('éüñßÅçœ€ab;,"', min_size=1, max_size=8),
+)
+def test_a_bank_as_people_save_it_reads_like_a_clean_one(
+    tmp_path_factory, delimiter, decimal, encoding, line_end, order, case, title, name
+):
+    items = [[name, 1.234, -0.5, 0.25, 1], ["Größe 2", 0.8, 1.125, 0, 0.95]]
+    rows = [[case(heading) for heading in ("item", "a", "b", "c", "d")]]
+    rows += [[str(cell).replace(".", decimal) for cell in item] for item in items]
+    rows = [[row[place] for place in order] for row in rows]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=line_end)
+    writer.writerows([*title, *rows[:2], [], rows[2], [""] * 5])
+    path = tmp_path_factory.mktemp("bank") / "bank.csv"
+    form = "NFD" if encoding == "utf-8-sig" else "NFC"
+    path.write_bytes(unicodedata.normalize(form, text.getvalue()).encode(encoding))
+    assert read_bank(path).items == tuple((name, a, -a * b, c, d) for name, a, b, c, d in items)
+
+
+def test_two_slips_on_steep_items_leave_the_ability_between_them(saved):
+    run = ae.Experiment(ae.task("AdaptiveTest", bank=saved("a,b\n30,-2\n30,2")))
+    run.tell("1", 0)
+    run.tell("2", 1)
+    between = stats.truncnorm(-2, 2)
+    assert (run.estimate, run.cost) == pytest.approx((0, between.var()), abs=0.003)
+
+
+def test_another_ability_scale_gives_the_same_test(saved):
+    def run(text, **options):
+        run = ae.Experiment(ae.task("AdaptiveTest", bank=saved(text), **options))
+        run.tell(0, 1)
+        return run
+
+    scaled, plain = run("a,b\n0.1,50", prior=stats.norm(50, 10)), run("a,b\n1,0")
+    assert (plain.estimate, plain.cost**0.5) == pytest.approx((0.413, 0.911), abs=1e-3)
+    assert (scaled.estimate, scaled.cost) == pytest.approx((54.13, 83.0), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [agents.Myopic(), agents.CAE(), agents.Chernoff(), agents.Random(), agents.Greedy()],
+    ids=lambda agent: type(agent).__name__,
+)
+def test_no_agent_repeats_an_item_among_duplicates_and_useless_ones(saved, agent):
+    bank = saved("a,b\n1,0\n1,0\n1,0\n0,0\n0,1\n-1,0\n25,9")
+    run = ae.Experiment(ae.task("AdaptiveTest", bank=bank, beta=1e-3), agent)
+    while (source := run.ask()) is not None:
+        run.tell(source, 0)
+    assert sorted(source for source, _ in run.readings) == list(range(7))
+
+
+def test_a_bank_shorter_than_the_budget_ends_its_env_and_survives_pickling(saved):
+    env = gym.make("ActiveEnv/AdaptiveTest-v0", bank=saved("b\n0\n1"))
+    env.reset(seed=0)
+    assert [env.step(0)[2], pickle.loads(pickle.dumps(env)).step(1)[2]] == [False, True]
+
+
+def test_mirts_two_layouts_give_the_same_curves(data):
+    intercepts, difficulties = (curves(data / f"mirt_lsat7{end}.csv") for end in ("", "_irtpars"))
+    assert intercepts == pytest.approx(difficulties, abs=5e-4)
+    assert intercepts[0, 8] == pytest.approx(special.expit(1.8560605))
+
+
+def test_catrs_own_file_reads_like_its_export(data):
+    assert read_bank(data / "tcals.txt").items == read_bank(data / "tcals.csv").items
+
+
+@pytest.mark.parametrize(
+    ("bank", "answer", "mean", "sd"),
+    [("mars_items", 1, 4.498, 0.420), ("tcals", 1, 1.916, 0.539), ("tcals", 0, -3.895, 0.447)],
+)
+def test_a_whole_bank_right_or_wrong(data, bank, answer, mean, sd):
+    run = ae.Experiment(ae.task("AdaptiveTest", bank=data / f"{bank}.csv", budget=400))
+    for source in range(run.problem.stop):
+        run.tell(source, answer)
+    assert (run.estimate, run.cost**0.5) == pytest.approx((mean, sd), abs=1e-3)
+    assert run.stop_reason == "no sources"
+
+
+def test_an_easy_bank_reports_a_missed_target_for_an_able_person(data):
+    problem = ae.task("AdaptiveTest", bank=data / "tcals.csv", beta=0.3**2, budget=85)
+    items = [[float(row[key]) for key in "abc"] for row in rows_of(data / "tcals.csv")]
+    run, random = ae.Experiment(problem, agents.CAE()), np.random.default_rng(0)
+    while (source := run.ask()) is not None:
+        a, b, c = items[source]
+        run.tell(source, random.random() < c + (1 - c) * special.expit(a * (2 - b)))
+    assert (run.stop_reason, run.n_samples) == ("target missed", 85)
