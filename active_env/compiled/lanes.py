@@ -4,6 +4,7 @@ LLVM does not vectorise loops as short as a quadrature tile, so `Lanes` spells t
 LLVM maps them to whatever registers the processor has. Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
 
 from active_env.compiled.decorators import inlined
 from active_env.compiled.unchecked import item_pointer
@@ -64,6 +66,14 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def padded(count: int) -> int:
     """The length of an array that holds `count` numbers in whole lanes."""
     return -(-count // WIDTH) * WIDTH
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @_intrinsic

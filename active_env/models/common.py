@@ -21,7 +21,7 @@ class _CommonModel(Model):
             terms = np.array(self._terms(parameters))
         invalid = ~np.isfinite(terms).all(axis=0)
         terms[:, invalid] = 0
-        terms[0, invalid] = -1e30
+        terms[0, invalid] = IMPOSSIBLE
         return np.clip(terms, -1e100, 1e100)
 
     def _terms(self, parameters: Floats) -> list[Floats]:

@@ -13,10 +13,10 @@ from active_env.compiled.lanes import Lanes, double, load
 # SHIFT is a normal whose SD is a constant. Python deals with SCIPY.
 SCIPY, FINITE, SHIFT, NORMAL, GAMMA, POISSON = range(6)
 # The log-likelihood of what cannot happen. It is finite so that differences stay defined.
-IMPOSSIBLE = -1e15
+IMPOSSIBLE = -1e22
 # Outside a support it falls on by this much for each unit of the source's scale, which leads a
 # search to a support that is narrower than its steps.
-OUTSIDE_SLOPE = 1e21
+OUTSIDE_SLOPE = 1e28
 
 
 @compiled_methods

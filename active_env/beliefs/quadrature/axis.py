@@ -30,23 +30,23 @@ class Axis:
             slope = np.diff(self._density.logpdf(near)) / np.diff(np.log(np.abs(near - end)))
         return float(1 / (1 + slope[0])) if -1 < slope[0] < -1e-3 else 1.0
 
-    def _margin(self, end: float, power: float) -> float:
-        """Closer to an end than this, θ would round onto it; the density in u is level there."""
+    def _reach(self, end: float, power: float) -> float:
+        """The log-odds past which θ would round onto this end."""
         if np.isinf(end):
-            return 0.0
+            return np.inf
         gap = max(1e-100 * self._scale, (1e-11 if power > 1 else 1e-15) * abs(end))
-        return float((gap / self._scale) ** (1 / power))
+        return float(np.log(self._scale / gap))
 
     def at(self, u: Floats) -> tuple[Floats, Floats]:
         """θ and log(dθ/du), for u strictly between 0 and 1."""
-        p, q = self._powers
-        u = np.clip(u, self._margin(self._lower, p), 1 - self._margin(self._upper, q))
-        v = 1 - u
+        (p, q), v = self._powers, 1 - u
         if np.isinf(self._lower) and np.isinf(self._upper):
             theta = self._median + self._scale * (u - 0.5) / (u * v)
             return theta, np.log((u * u + v * v) / (u * v) ** 2)
-        log_odds = p * np.log(u) - q * np.log(v)
-        log_slope = np.log(p / u + q / v)
+        unheld = p * np.log(u) - q * np.log(v)
+        log_odds = np.clip(unheld, -self._reach(self._lower, p), self._reach(self._upper, q))
+        # Past its reach θ stands still, and the prior's power law is carried on here.
+        log_slope = np.log(p / u + q / v) - np.abs(unheld - log_odds) / np.where(unheld < 0, p, q)
         if np.isinf(self._upper):
             return self._lower + self._scale * np.exp(log_odds), log_slope + log_odds
         if np.isinf(self._lower):

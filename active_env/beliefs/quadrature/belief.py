@@ -18,6 +18,7 @@ from active_env.beliefs.quadrature.resolution import WHOLE
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
 from active_env.beliefs.quadrature.tiles import TileStore
 from active_env.compiled import Ref
+from active_env.compiled.lanes import aligned_zeros
 from active_env.features import Feature
 from active_env.ledger import Ledger
 from active_env.models.sensors import FINITE, IMPOSSIBLE, SCIPY
@@ -62,9 +63,9 @@ class QuadratureBelief(Belief):
                 top=np.zeros(self.rows),
                 mass=np.zeros(self.rows),
                 totals=np.zeros((self.rows, problem.stop * self._signals.shows_average)),
-                heights=np.zeros((3, nodes), np.float32),
-                weights=np.zeros((1, nodes), np.float32),
-                scores=np.zeros((2, 1, nodes), np.float32),
+                heights=aligned_zeros((3, nodes), np.float32),
+                weights=aligned_zeros((1, nodes), np.float32),
+                scores=aligned_zeros((2, 1, nodes), np.float32),
             )
         )
 
@@ -80,7 +81,7 @@ class QuadratureBelief(Belief):
         shape = self.rows, capacity
         return Slots(
             tile=np.zeros(shape, np.int32),
-            logs=np.zeros((*shape, nodes)),
+            logs=aligned_zeros((*shape, nodes)),
             split_axis=np.full(shape, WHOLE, np.int8),
             scored=np.zeros(shape, np.int32),
         )
@@ -108,9 +109,9 @@ class QuadratureBelief(Belief):
             mesh._replace(
                 slots=slots,
                 outlook=self._signals.new_outlook(larger * nodes),
-                heights=np.zeros((larger + 2, nodes), np.float32),
-                weights=np.zeros((larger, nodes), np.float32),
-                scores=np.zeros((2, larger, nodes), np.float32),
+                heights=aligned_zeros((larger + 2, nodes), np.float32),
+                weights=aligned_zeros((larger, nodes), np.float32),
+                scores=aligned_zeros((2, larger, nodes), np.float32),
             )
         )
 
@@ -129,7 +130,7 @@ class QuadratureBelief(Belief):
             known = store.tiles
             weights = np.exp(np.minimum(known.log_prior[tiles] - top, 50)) * mesh.rule.weight
             weights *= known.volume[tiles, None] / mass
-            signals = np.clip(known.signals[tiles].swapaxes(1, 2), -10, 10)
+            signals = 10 * np.arctan(known.signals[tiles].swapaxes(1, 2) / 10)
             signals = signals.reshape(*signals.shape[:2], -1) * weights[:, None]
             error = np.abs(np.einsum("tcn,arn->tacr", signals, mesh.rule.null)).sum(3).max(2)
             error *= known.can_split[tiles]

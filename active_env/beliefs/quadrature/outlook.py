@@ -12,7 +12,7 @@ import numpy as np
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.posterior import count_feature, gain_feature
 from active_env.compiled import compiled_methods, inlined
-from active_env.compiled.lanes import WIDTH, Lanes, load, single, total
+from active_env.compiled.lanes import WIDTH, Lanes, aligned_zeros, load, single, total
 from active_env.features import Feature
 from active_env.models import FiniteModel, NormalModel
 from active_env.problem import Problem
@@ -168,7 +168,7 @@ class Signals:
             shows_average=self.shows_average,
             lightest=self._lightest,
             lanes=np.zeros(nodes // WIDTH, np.int64),
-            factors=np.zeros((nodes // WIDTH, 3, WIDTH), np.float32),
+            factors=aligned_zeros((nodes // WIDTH, 3, WIDTH), np.float32),
             sums=np.zeros((3, sum(self._widths) + 1), np.float32),
         )
 

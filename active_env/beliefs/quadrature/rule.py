@@ -12,8 +12,8 @@ _ORDER = {1: 16, 2: 8}
 NODES = tuple(order**parts for parts, order in _ORDER.items())
 # The share of the mass, or of the variance, that one tile may get wrong at a jump in the density.
 # Where the density is smooth, the error is smaller by orders of magnitude.
-_TOLERANCE = {1: 0.004, 2: 0.02}
-_OPEN = 1e32
+_TOLERANCE = {1: 0.004, 2: 0.014}
+_OPEN = 1e38
 
 
 class Rule(NamedTuple):

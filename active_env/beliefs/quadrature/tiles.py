@@ -8,10 +8,11 @@ from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.quadrature.axis import Axis
 from active_env.beliefs.quadrature.outlook import Signals
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
+from active_env.compiled.lanes import aligned_zeros
 from active_env.problem import UNCHECKED_SHARE, Problem
 
 NOT_BUILT = -1
-LOWEST_LOG = -1e28
+LOWEST_LOG = -1e37
 _NARROWEST = 2.0**-46
 # Models often break at the very ends of the support, so those nodes move in by this much.
 _NUDGE = 1e-4
@@ -82,7 +83,7 @@ class TileStore:
             )
         if count >= len(self.tiles.volume):  # compiled code reads a little past the last tile
             # Pages that are never written take no memory.
-            grown = [np.zeros((4 * count, *a.shape[1:]), a.dtype) for a in self.tiles]
+            grown = [aligned_zeros((4 * count, *a.shape[1:]), a.dtype) for a in self.tiles]
             for new, old in zip(grown, self._arrays(), strict=True):
                 new[: self._count] = old[: self._count]
             self.tiles = Tiles._make(grown)
