@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from active_env.estimate import Estimate as Estimate
 from active_env.problem import Problem
 from active_env.solvers import Solution
 
+if TYPE_CHECKING:
+    from active_env.plots import Picture
+
 FORMAT_VERSION = 1
+_STOPS_DRAWN = 400
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +87,11 @@ class Results(Mapping[str, AgentResult]):
 
     def difference(self, name: str, other: str) -> Estimate:
         """How much more the first agent pays, paired by episode."""
-        return Estimate.of(self[name].total_cost - self[other].total_cost)
+        own, others = self[name].total_cost, self[other].total_cost
+        differences = own - others
+        # The same readings in another order cost the same, but for rounding.
+        differences[np.abs(differences) < 1e-12 * own] = 0
+        return Estimate.of(differences)
 
     def summary(self) -> dict[str, dict[str, Estimate]]:
         """Each agent's means, best agent first."""
@@ -97,8 +106,8 @@ class Results(Mapping[str, AgentResult]):
             for name in ranking
         }
 
-    def to_dict(self) -> tables.Record:
-        """The summary as plain values for JSON."""
+    def to_dict(self, pictures: bool = False) -> tables.Record:
+        """The summary as plain values for JSON; with `pictures`, also what `plot` draws."""
         problem, solution = self.problem, self.solution
         return {
             "format_version": FORMAT_VERSION,
@@ -113,7 +122,35 @@ class Results(Mapping[str, AgentResult]):
                 name: {figure: estimate.to_dict() for figure, estimate in figures.items()}
                 for name, figures in self.summary().items()
             },
+            **({"pictures": self._pictures()} if pictures else {}),
         }
+
+    def _pictures(self) -> tables.Record:
+        from active_env.evaluation import evaluate
+
+        def stops(result: AgentResult) -> list[list[float]]:
+            costs = [float(f"{cost:.4g}") for cost in result.posterior_cost[:_STOPS_DRAWN]]
+            return [result.n_samples[:_STOPS_DRAWN].tolist(), costs]
+
+        reference, result = self.ranking[0], self[self.ranking[0]]
+        if self.solution:
+            reference, count = "the optimum", min(self.episodes, _STOPS_DRAWN)
+            optimal = {reference: self.solution.best_actions}
+            result = evaluate(self.problem, optimal, count, self.seed, regret=False)[reference]
+        return {
+            "sources": list(self.problem.source_names),
+            "reads": {
+                name: one.reads[one.reads.any(axis=1)].tolist() for name, one in self.items()
+            },
+            "stops": {name: stops(one) for name, one in self.items()},
+            "reference": {"name": reference, "stops": stops(result)},
+        }
+
+    def plot(self) -> "Picture":
+        """The report's pictures as a matplotlib Figure."""
+        from active_env import plots
+
+        return plots.draw(self.to_dict(pictures=True))
 
     def __str__(self) -> str:
         return tables.of_task(self.to_dict()).as_text()

@@ -62,7 +62,18 @@ def of_task(record: Record) -> Table:
             for part, heading in REGRET_PARTS.items():
                 row[heading] = f"{figures[part].mean * factor:.2f}"
         elif "excess" in figures:
-            row["gap %"] = f"{figures['excess'].times(100):+}"
+            row["gap %"] = f"{figures['excess'].times(100)}"
         rows.append(row)
     notes = [f"{name} is left out: {why}" for name, why in record.get("left_out", {}).items()]
     return Table(title, list(rows[0]), [list(row.values()) for row in rows], notes)
+
+
+def of_score(suite: Record) -> Table:
+    rows = [
+        [name, f"{Estimate.from_dict(score)}", f"{score['tasks']} of {len(suite['tasks'])}"]
+        for name, score in suite["scores"].items()
+    ]
+    notes = ["100 is J* on every solved task, and the best built-in agent on every open one."]
+    if len({score["tasks"] for score in suite["scores"].values()}) > 1:
+        notes.append("A score covers the tasks that its agent ran, so compare like with like.")
+    return Table("Suite score, ± 95% intervals", ["agent", "score", "tasks"], rows, notes)

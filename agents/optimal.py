@@ -1,7 +1,5 @@
 """The agent that no other can beat, on the problems that `solve` covers."""
 
-import numpy as np
-
 from active_env.arrays import Ints
 from active_env.problem import Problem
 from active_env.solvers import Solution, solve
@@ -25,6 +23,4 @@ class Optimal:
         return self._solution
 
     def __call__(self, state: State) -> Ints:
-        values = self._solved(state.problem).action_values(state)
-        # Searching from the end makes a tie a stop.
-        return np.asarray(state.stop - np.where(state.mask, values, np.inf)[:, ::-1].argmin(axis=1))
+        return self._solved(state.problem).best_actions(state)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from active_env.arrays import Floats
+from active_env.arrays import Floats, Ints
 from active_env.problem import Problem
 from active_env.state import State
 
@@ -70,6 +70,11 @@ class Solution(ABC):
             values[state.n_samples == solved.budget, :-1] = np.inf
             values.flags.writeable = False
         return self._answers[state]
+
+    def best_actions(self, state: State) -> Ints:
+        """n: the allowed action of least value. A tie with stopping is a stop."""
+        values = np.where(state.mask, self.action_values(state), np.inf)
+        return np.asarray(state.stop - values[:, ::-1].argmin(axis=1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers read the tables from the cache."""
