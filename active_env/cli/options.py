@@ -2,14 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from active_env import checks
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from active_env.progress import progress_bar as progress_bar
 
 Task = Annotated[
     str,
@@ -51,14 +49,3 @@ def check_output(option: str, output: Path | None, *inputs: Path | None) -> None
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
-
-
-def progress_bar() -> "Progress":
-    """On standard error, so that results can be piped."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    return Progress(
-        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    )
