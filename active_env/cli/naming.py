@@ -14,6 +14,7 @@ from active_env import agents, checks
 from active_env.problem import Problem
 from active_env.tasks import task
 
+SHIPPED_POLICY = "PPO"
 _FILES: dict[Path, ModuleType] = {}
 
 
@@ -64,8 +65,24 @@ def _built_in_agents() -> dict[str, Any]:
     return {name: kind for name, kind in named.items() if inspect.isclass(kind)}
 
 
+def _is_built_in(name: str) -> bool:
+    return name.lower() in map(str.lower, _built_in_agents())
+
+
 def find_agent(name: str, problem: Problem) -> tuple[str, Any]:
-    """Its label and the agent: a built-in one as `CAE` or `CAE=0.01`, or a user's own."""
+    """Its label and the agent.
+
+    That is a built-in one as `CAE` or `CAE=0.01`, the shipped policy as `PPO`, a policy's file or a
+    run's folder, an SB3 model as `model.zip`, or a user's own as `file.py:name`.
+    """
+    if name.lower() == SHIPPED_POLICY.lower():
+        return SHIPPED_POLICY, agents.pretrained(problem)
+    if name.endswith(".zip"):
+        from active_env.train.models import load_model
+
+        return name, load_model(Path(name))
+    if name.endswith(".npz") or (Path(name).is_dir() and not _is_built_in(name)):
+        return name, agents.load(name)
     if _is_reference(name):
         found = find(name)
         return name.rpartition(":")[2], found() if inspect.isclass(found) else found
@@ -73,7 +90,8 @@ def find_agent(name: str, problem: Problem) -> tuple[str, Any]:
     built_in = _built_in_agents()
     label = {known.lower(): known for known in built_in}.get(kind.lower())
     if label is None:
-        raise ValueError(checks.unknown("agent", kind, built_in) + ", or file.py:name")
+        unknown = checks.unknown("agent", kind, [*built_in, SHIPPED_POLICY])
+        raise ValueError(f"{unknown}, a policy's file or folder, or file.py:name")
     if not setting:
         return label, built_in[label]()
     if not inspect.signature(built_in[label]).parameters:

@@ -1,0 +1,132 @@
+"""Learned policies, stored as arrays and JSON and run on NumPy."""
+
+import dataclasses
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import IO, Any, Self
+
+import numpy as np
+
+from active_env.agents import network
+from active_env.arrays import Ints, Singles
+from active_env.problem import Problem
+from active_env.state import State
+from active_env.tasks import task_id
+
+FORMAT_VERSION = 1
+POLICY_FILE = "policy.npz"  # its name in a run's folder
+SHIPPED = Path(__file__).with_name("policies")
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """An agent that takes the allowed action to which its network gives the most chance."""
+
+    weights: dict[str, Singles]
+    layout: network.Layout
+    feature_names: list[str]
+    problem: str  # the one it was trained on, in words
+    fingerprint: str
+    training: dict[str, Any]  # the command, seed and versions that made it
+
+    def prepare(self, problem: Problem) -> Self:
+        if problem.fingerprint != self.fingerprint:
+            differs = ", whose prior or sources differ" if str(problem) == self.problem else ""
+            raise ValueError(
+                f"this policy was trained on {self.problem} and does not fit {problem}{differs}: "
+                "train one for it with `active-env train`"
+            )
+        return self
+
+    def logits(self, observations: Singles) -> Singles:
+        """n×(K+1), for n observations of the problem that the policy was trained on."""
+        # Double precision, so that how episodes are batched does not decide near ties.
+        shown = observations[:, : len(self.feature_names)].astype(float)
+        return np.asarray(network.logits(np, self.layout, self.weights, shown))
+
+    def __call__(self, state: State) -> Ints:
+        if vars(self).get("_checked") is not state.problem:  # a fingerprint costs several steps
+            self.prepare(state.problem)
+            self._check_features(state)
+            vars(self)["_checked"] = state.problem
+        allowed = np.where(state.mask, self.logits(state.observation), -np.inf)
+        return np.asarray(allowed.argmax(axis=1))
+
+    def _check_features(self, state: State) -> None:
+        width = state.observation.shape[1]
+        if width < len(self.feature_names):
+            raise ValueError(
+                f"this policy needs {len(self.feature_names)} features, but the env shows {width}: "
+                'make it with observation="summary"'
+            )
+
+    def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
+        description = {
+            "format_version": FORMAT_VERSION,
+            "problem": self.problem,
+            "fingerprint": self.fingerprint,
+            "feature_names": self.feature_names,
+            "layout": self.layout._asdict(),
+            "training": self.training,
+        }
+        with zipfile.ZipFile(file, "w") as archive:
+            # ZipInfo's fixed date makes equal policies equal files.
+            archive.writestr(zipfile.ZipInfo("policy.json"), json.dumps(description, indent=1))
+            for name, values in self.weights.items():
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as entry:
+                    np.save(entry, values, allow_pickle=False)
+
+    def __repr__(self) -> str:
+        return f"<Policy for {self.problem}>"
+
+
+def load(path: str | os.PathLike[str]) -> Policy:
+    """The policy in a file, or in the folder of a training run. Nothing is unpickled."""
+    file = Path(path) / POLICY_FILE if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise FileNotFoundError(f"there is no policy {file}: `active-env train` makes one")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            description = json.loads(archive.read("policy.json"))
+            if (version := description["format_version"]) == FORMAT_VERSION:
+                return _read(archive, description)
+    except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{file} is damaged or is no policy ({error}): name the {POLICY_FILE} that "
+            "`active-env train` wrote"
+        ) from None
+    raise ValueError(
+        f"{file} has format version {version}, and this active-env reads {FORMAT_VERSION}: "
+        "upgrade active-env"
+    )
+
+
+def _read(archive: zipfile.ZipFile, description: dict[str, Any]) -> Policy:
+    def array(name: str) -> Singles:
+        with archive.open(f"{name}.npy") as entry:
+            return np.asarray(np.lib.format.read_array(entry, allow_pickle=False), np.float32)
+
+    layout = network.Layout(**description["layout"])
+    shapes = network.layer_shapes(layout.inputs, len(array("bias0")), layout.outputs)
+    weights = {name: array(name) for name in shapes}
+    for name, values in weights.items():
+        if values.shape != shapes[name] or not np.isfinite(values).all():
+            raise ValueError(f"{name} must be finite and of shape {shapes[name]}")
+    fields = ("feature_names", "problem", "fingerprint", "training")
+    return Policy(weights, layout, *(description[field] for field in fields))
+
+
+def pretrained(task: str | Problem) -> Policy:
+    """The PPO policy that ships for a task of the suite, with its default options."""
+    if isinstance(task, str):
+        return load(SHIPPED / f"{task_id(task)}.npz")
+    policies = [load(file) for file in sorted(SHIPPED.glob("*.npz"))]
+    for policy in policies:
+        if policy.fingerprint == task.fingerprint:
+            return policy
+    raise ValueError(
+        f"no policy ships for {task}, only for the suite's tasks with their default options: "
+        "train one with `active-env train`"
+    )

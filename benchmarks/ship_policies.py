@@ -1,0 +1,29 @@
+"""Train the policies that ship in agents/policies/.
+
+python benchmarks/ship_policies.py [TASK]...
+
+Each is the `policy.npz` of one `active-env train` command, which the file itself records. A task
+whose folder under runs/shipped/ holds a checkpoint goes on from there.
+"""
+
+import shutil
+import sys
+
+from active_env import task_ids
+from active_env.agents.learned import POLICY_FILE, SHIPPED
+from active_env.tasks import task_id
+from active_env.train import train
+
+# The tasks that get other than the recipe's default number of steps.
+STEPS: dict[str, int] = {}
+
+if __name__ == "__main__":
+    for name in map(task_id, sys.argv[1:] or task_ids()):
+        run = train(name, f"runs/shipped/{name}", steps=STEPS.get(name), seed=0, resume=True)
+        shutil.copyfile(run.folder / POLICY_FILE, SHIPPED / f"{name}.npz")
+        last = run.curve[-1]
+        print(
+            f"{name}: {last.steps:,} steps, {last.seconds:.0f} s ({last.cpu_seconds:.0f} s of CPU),"
+            f" {last.regret:+.3f} ± {last.regret_margin:.3f} against {run.reference}",
+            flush=True,
+        )

@@ -1,0 +1,78 @@
+"""The network of `agents.network` as a Stable-Baselines3 policy, with a critic beside it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, cast
+
+import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+
+from active_env.agents import network
+
+
+def _new_layers(inputs: int, width: int, outputs: int, last_gain: float) -> nn.ParameterDict:
+    weights = nn.ParameterDict()
+    for name, shape in network.layer_shapes(inputs, width, outputs).items():
+        weights[name] = nn.Parameter(torch.zeros(shape))
+        if len(shape) == 2:
+            nn.init.orthogonal_(weights[name], last_gain if name == "weight2" else 1.0)
+    return weights
+
+
+class ActorAndCritic(nn.Module):
+    """Stands in for SB3's MlpExtractor. Its "latents" are already the logits and the value."""
+
+    latent_dim_vf = 1
+
+    def __init__(self, layout: network.Layout, width: int) -> None:
+        super().__init__()
+        self.layout, self.latent_dim_pi = layout, layout.sources + 1
+        self.actor = _new_layers(layout.inputs, width, layout.outputs, last_gain=0.01)
+        self.critic = _new_layers(layout.inputs, width, 1, last_gain=0.1)
+        with torch.no_grad():
+            # Untrained, it reads some 20 times: long enough to see what readings are good for.
+            self.actor["bias2"][0] = math.log(layout.sources / 20) / network.SHARPNESS
+            self.critic["bias2"][0] = -1.0  # a typical episode's return, as rewards are scaled
+
+    def forward(self, observation: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.forward_actor(observation), self.forward_critic(observation)
+
+    def forward_actor(self, observation: torch.Tensor) -> Any:
+        return network.logits(torch, self.layout, cast(Mapping[str, Any], self.actor), observation)
+
+    def forward_critic(self, observation: torch.Tensor) -> Any:
+        situation = self.layout.situation(torch, observation)
+        return network.layers(cast(Mapping[str, Any], self.critic), situation)
+
+
+class _SharedScores:
+    """What the plain and the maskable policy have in common."""
+
+    mlp_extractor: Any
+    action_net: Any
+    value_net: Any
+    optimizer: Any
+
+    def __init__(self, *args: Any, layout: list[int], width: int, **kwargs: Any) -> None:
+        self._shape = {"layout": layout, "width": width}
+        super().__init__(*args, **kwargs)
+
+    def _build(self: Any, lr_schedule: Schedule) -> None:
+        layout = network.Layout(*self._shape["layout"])
+        self.mlp_extractor = ActorAndCritic(layout, self._shape["width"])
+        self.action_net = self.value_net = nn.Identity()
+        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {**super()._get_constructor_parameters(), **self._shape}  # type: ignore[misc]
+
+
+class SourcePolicy(_SharedScores, ActorCriticPolicy):
+    """For PPO and A2C."""
+
+
+class MaskableSourcePolicy(_SharedScores, MaskableActorCriticPolicy):
+    """For MaskablePPO."""

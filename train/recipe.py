@@ -1,0 +1,118 @@
+"""The training recipe: one set of settings for every problem, and the models made from them.
+
+A run is a series of stages. Each builds its model and env anew from the run's seed and the last
+stage's weights, so a run that is resumed goes on exactly as an unbroken one.
+"""
+
+import dataclasses
+import math
+from typing import Any, Self
+
+import numpy as np
+from sb3_contrib import MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import LinearSchedule
+
+from active_env import checks
+from active_env.agents.network import Layout
+from active_env.episodes import OBSERVATIONS
+from active_env.play import effort
+from active_env.problem import Problem
+from active_env.train.policy import MaskableSourcePolicy, SourcePolicy
+from active_env.train.rewards import TrainingEnv
+
+NUM_ENVS = 512
+ROLLOUT = 16  # steps of each env between updates
+WIDTH = 64  # of the hidden layers
+ENTROPY_BONUS = 0.05  # at first; it falls to 0, as the learning rate does
+LEARNING_RATES = {"PPO": 5e-3, "A2C": 3e-3, "DQN": 1e-3, "RecurrentPPO": 3e-3}
+DEFAULT_STEPS = {"PPO": 4_000_000, "A2C": 4_000_000, "DQN": 2_000_000, "RecurrentPPO": 1_000_000}
+MOST_STAGES = 20
+MAX_STEPS = 10**11
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """All that decides a run's result, beside the problem."""
+
+    algorithm: str
+    observation: str
+    steps: int
+    seed: int
+
+    @classmethod
+    def checked(
+        cls, problem: Problem, algorithm: str, observation: str, steps: int | None, seed: int
+    ) -> Self:
+        name = {known.lower(): known for known in DEFAULT_STEPS}.get(str(algorithm).lower())
+        if name is None:
+            raise ValueError(checks.unknown("algorithm", algorithm, DEFAULT_STEPS))
+        if observation not in OBSERVATIONS:
+            raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
+        if steps is None:  # fewer where a step is slow
+            steps = int(round(DEFAULT_STEPS[name] / np.clip(effort(problem) / 25, 1, 10), -4))
+        return cls(name, observation, checks.whole("steps", steps, 1, MAX_STEPS), checks.seed(seed))
+
+    @property
+    def stages(self) -> int:
+        """Each starts new episodes, so it must be long enough to see them end."""
+        return int(np.clip(self.steps // (NUM_ENVS * 400), 1, MOST_STAGES))
+
+    def steps_before(self, stage: int) -> int:
+        """In whole rollouts."""
+        rollouts = math.ceil(self.steps / (NUM_ENVS * ROLLOUT))
+        return rollouts * stage // self.stages * NUM_ENVS * ROLLOUT
+
+    def options(self) -> str:
+        """As written after `active-env train TASK`."""
+        words = f"--steps {self.steps} --seed {self.seed}"
+        words += f" --algorithm {self.algorithm}" * (self.algorithm != "PPO")
+        return words + f" --observation {self.observation}" * (self.observation != "summary")
+
+
+def stage_model(
+    problem: Problem, settings: Settings, stage: int, typical_cost: float
+) -> BaseAlgorithm:
+    """An untrained model, with this stage's seed and its part of the schedules."""
+    env = TrainingEnv(problem, NUM_ENVS, settings.observation, typical_cost)
+    left, left_after = (1 - done / settings.stages for done in (stage, stage + 1))
+    rate = LEARNING_RATES[settings.algorithm]
+    common: dict[str, Any] = {
+        "env": env,
+        "gamma": 1.0,
+        "learning_rate": LinearSchedule(rate * left, rate * left_after, end_fraction=1.0),
+        "seed": int(np.random.SeedSequence([settings.seed, stage]).generate_state(1)[0]),
+        "device": "cpu",
+    }
+    on_policy = {**common, "gae_lambda": 0.9, "ent_coef": ENTROPY_BONUS * left_after}
+    clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}
+    shape = {"layout": list(Layout.of(env.features, problem.stop)), "width": WIDTH}
+    model: BaseAlgorithm
+    if settings.algorithm == "PPO" and problem.once.any():
+        model = MaskablePPO(MaskableSourcePolicy, policy_kwargs=shape, **clipped)
+    elif settings.algorithm == "PPO":
+        model = PPO(SourcePolicy, policy_kwargs=shape, **clipped)
+    elif settings.algorithm == "A2C":
+        model = A2C(
+            SourcePolicy, policy_kwargs=shape, n_steps=8, normalize_advantage=True, **on_policy
+        )
+    elif settings.algorithm == "RecurrentPPO":
+        memory = {"lstm_hidden_size": WIDTH, "net_arch": [WIDTH]}
+        model = RecurrentPPO("MlpLstmPolicy", policy_kwargs=memory, **clipped)
+    else:
+        model = DQN(
+            "MlpPolicy",
+            buffer_size=100_000,
+            learning_starts=0,
+            batch_size=512,
+            train_freq=1,
+            target_update_interval=16 * NUM_ENVS,
+            exploration_fraction=1.0,
+            exploration_initial_eps=0.01 + 0.3 * left**4,
+            exploration_final_eps=0.01 + 0.3 * left_after**4,
+            **common,
+        )
+    model.set_logger(Logger(None, []))
+    return model

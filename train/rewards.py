@@ -1,0 +1,30 @@
+"""Rewards made easier to learn from. They serve training only: every score uses the true ones."""
+
+import numpy as np
+
+from active_env import rules
+from active_env.arrays import Ints, Singles
+from active_env.problem import Problem
+from active_env.train.vec_env import ActiveVecEnv, Infos
+
+# In units of a typical episode's total cost. Sensible agents almost never pay more at one step.
+_COMPRESS_ABOVE = 4.0
+
+
+class TrainingEnv(ActiveVecEnv):
+    """Divides rewards by a typical total cost, compresses huge ones, and gives no infos."""
+
+    def __init__(self, problem: Problem, num_envs: int, observation: str, typical_cost: float):
+        super().__init__(problem, num_envs, observation)
+        self._typical_cost = typical_cost
+        self._no_infos: Infos = [{} for _ in range(self.num_envs)]
+
+    def _outcome(self, finished: Ints) -> tuple[Singles, Infos]:
+        costs = -self._episodes.report[rules.REWARD] / self._typical_cost
+        # One early stop can cost hundreds of episodes, and would drown a whole batch's gradient.
+        excess = np.maximum(costs / _COMPRESS_ABOVE, 1)
+        costs = np.minimum(costs, _COMPRESS_ABOVE) + _COMPRESS_ABOVE * np.log(excess)
+        return -costs.astype(np.float32), self._no_infos
+
+    def _note_starts(self, rows: Ints) -> None:
+        return

@@ -1,0 +1,221 @@
+"""Train an agent by the recipe, stage by stage, with a checkpoint after each."""
+
+import contextlib
+import dataclasses
+import importlib.metadata
+import io
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import ConvertCallback
+
+from active_env.agents.learned import POLICY_FILE, Policy
+from active_env.problem import Problem
+from active_env.progress import progress_bar
+from active_env.tasks import task
+from active_env.train import curve, folder
+from active_env.train.policy import ActorAndCritic
+from active_env.train.recipe import Settings, stage_model
+
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run as of its last checkpoint."""
+
+    folder: Path
+    model: BaseAlgorithm
+    policy: Policy | None  # DQN and RecurrentPPO have none: use the model
+    curve: list[curve.Point]
+    baselines: dict[str, float]  # mean total costs on the curve's episodes
+    reference: str  # the baseline that regret is measured against
+
+    @property
+    def agent(self) -> Any:
+        """What to give to `evaluate`."""
+        return self.policy or self.model
+
+
+def train(
+    problem: Problem | str,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    algorithm: str = "PPO",
+    observation: str = "summary",
+    resume: bool = False,
+    progress: bool = True,
+    on_checkpoint: Callable[[Run], object] | None = None,
+    named: str | None = None,
+) -> Run:
+    """Train an agent, and keep its model, policy, logs and learning curve in the folder `out`.
+
+    Args:
+        problem: a Problem or a task id.
+        out: by default `runs/<problem>-<algorithm>-<observation>-<seed>`.
+        steps: env steps in all, rounded up to whole rollouts. The default suits the problem.
+        seed: the same one gives the same weights, on the same processor and library versions.
+        algorithm: PPO (MaskablePPO where sources are used up), A2C, DQN or RecurrentPPO.
+        observation: "summary" or "moments".
+        resume: go on from the folder's checkpoint, if it has one. Otherwise that is an error.
+        progress: show a bar, if standard error is a terminal.
+        on_checkpoint: called with the run so far, after each stage.
+        named: how the command line names the problem, for the command kept with the policy.
+    """
+    problem = task(problem)
+    settings = Settings.checked(problem, algorithm, observation, steps, seed)
+    path = Path("runs", run_name(problem, settings)) if out is None else Path(out)
+    record = {
+        "problem": str(problem),
+        "fingerprint": problem.fingerprint,
+        "command": f"active-env train {named or problem.name} {settings.options()}",
+        "settings": dataclasses.asdict(settings),
+        "versions": {n: importlib.metadata.version(n) for n in ("torch", "stable-baselines3")},
+    }
+    with folder.claimed(path), _reproducible():
+        points = _points_so_far(path, record, resume)
+        trainer = _Trainer(problem, settings, path, record)
+        with progress_bar(progress) as bar:
+            done = settings.steps_before(len(points))
+            total = settings.steps_before(settings.stages)
+            line = bar.add_task(problem.name, total=total, completed=done)
+            run = trainer.restore(points) if points else None
+            while run is None or len(run.curve) < settings.stages:
+                run = trainer.next_stage(run, lambda steps: bar.update(line, completed=steps))
+                regret = f"{run.curve[-1].regret:+.3g} against {run.reference}"
+                bar.update(line, description=f"{problem.name}: {regret}")
+                if on_checkpoint:
+                    on_checkpoint(run)
+    return run
+
+
+def run_name(problem: Problem, settings: Settings) -> str:
+    name = "".join(c if c.isalnum() or c in "-_" else "_" for c in problem.name)
+    return f"{name}-{settings.algorithm}-{settings.observation}-{settings.seed}"
+
+
+@contextlib.contextmanager
+def _reproducible() -> Iterator[None]:
+    """SB3 draws from global generators, and sums depend on the number of threads.
+
+    Networks this small gain nothing from more threads anyway.
+    """
+    with _ONE_AT_A_TIME:
+        threads, validates = (
+            torch.get_num_threads(),
+            torch.distributions.Distribution._validate_args,
+        )
+        torch.set_num_threads(1)
+        # Slow, and with hundreds of actions rounding alone can fail its check of the chances' sum.
+        torch.distributions.Distribution.set_default_validate_args(False)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.distributions.Distribution.set_default_validate_args(validates)
+
+
+def _points_so_far(path: Path, record: folder.Record, resume: bool) -> list[curve.Point]:
+    if not folder.holds_a_run(path):
+        return []
+    if not resume:
+        raise FileExistsError(
+            f"{path} already holds a run: go on with --resume, or choose another folder with --out"
+        )
+    kept = folder.read_checkpoint(path)
+    if any(kept[key] != record[key] for key in ("fingerprint", "settings")):
+        raise ValueError(
+            f"{path} holds another run, `{kept['command']}` on {kept['problem']}: "
+            "resume it with that problem and those options, or choose another folder with --out"
+        )
+    return [curve.Point(**point) for point in kept["curve"]]
+
+
+class _Trainer:
+    def __init__(
+        self, problem: Problem, settings: Settings, path: Path, record: folder.Record
+    ) -> None:
+        self._problem, self._settings, self._path = problem, settings, path
+        self._yardstick = curve.Yardstick(problem)
+        self._record = record
+
+    def _model(self, stage: int) -> BaseAlgorithm:
+        return stage_model(self._problem, self._settings, stage, self._yardstick.typical_cost)
+
+    def restore(self, points: list[curve.Point]) -> Run:
+        model = self._model(len(points) - 1)
+        # Unlike `load`, this reads only tensors, and runs no code from the file.
+        model.set_parameters(str(self._path / folder.MODEL_FILE), device="cpu")
+        return self._publish(model, points)
+
+    def next_stage(self, last: Run | None, report_steps: Callable[[int], object]) -> Run:
+        points = last.curve if last else []
+        first, end = (self._settings.steps_before(len(points) + n) for n in (0, 1))
+        started, cpu_started = time.perf_counter(), time.process_time()
+        model = self._model(len(points))
+        if last:
+            model.set_parameters(last.model.get_parameters())  # type: ignore[arg-type]
+
+        def on_step(*_: object) -> bool:
+            report_steps(first + model.num_timesteps)
+            return True
+
+        model.learn(end - first, ConvertCallback(on_step), log_interval=None)  # type: ignore[arg-type]
+        if not all(weights.isfinite().all() for weights in model.policy.parameters()):
+            raise ValueError(f"training diverged before step {end:,}: try another seed")
+        point = curve.Point(
+            end,
+            time.perf_counter() - started + (points[-1].seconds if points else 0),
+            time.process_time() - cpu_started + (points[-1].cpu_seconds if points else 0),
+            *self._yardstick.measure(self._export(model, end) or model),
+        )
+        curve.log_point(self._path / "tensorboard", point, model.logger.name_to_value)
+        return self._publish(model, [*points, point])
+
+    def _export(self, model: BaseAlgorithm, steps: int) -> Policy | None:
+        network = getattr(model.policy, "mlp_extractor", None)
+        if not isinstance(network, ActorAndCritic):
+            return None
+        assert model.env is not None
+        return Policy(
+            {name: values.detach().numpy().copy() for name, values in network.actor.items()},
+            network.layout,
+            model.env.get_attr("feature_names", 0)[0],
+            str(self._problem),
+            self._problem.fingerprint,
+            {
+                "command": self._record["command"],
+                **self._record["settings"],
+                "steps_done": steps,
+                "versions": self._record["versions"],
+            },
+        )
+
+    def _publish(self, model: BaseAlgorithm, points: list[curve.Point]) -> Run:
+        """Save the checkpoint, then the files that can be made again from it."""
+        path, yardstick = self._path, self._yardstick
+        record = {
+            **self._record,
+            "finished": len(points) == self._settings.stages,
+            "baselines": yardstick.baselines,
+            "reference": yardstick.reference,
+            "curve": [point._asdict() for point in points],
+        }
+        # With a seed, loading the model would set its env back to episodes that it trained on.
+        model.seed, model.num_timesteps = None, points[-1].steps
+        folder.save_checkpoint(path, model, record)
+        if policy := self._export(model, points[-1].steps):
+            policy.save(content := io.BytesIO())
+            folder.write_whole(path / POLICY_FILE, content.getvalue())
+        title = f"{self._settings.algorithm} on {self._problem}"
+        folder.write_whole(path / folder.CURVE_FILE, curve.draw(title, points, yardstick.baselines))
+        folder.write_whole(path / folder.RECORD_FILE, folder.as_json(record))
+        return Run(path, model, policy, points, yardstick.baselines, yardstick.reference)
