@@ -19,6 +19,7 @@ from active_env.state import State
 MAX_ROWS = 1_048_576
 MAX_BYTES = 8 * 2**30
 OBSERVATIONS = ("summary", "moments")
+_NOT_BEGUN = "the episode is over or has not begun: call reset() first"
 
 
 class Episodes:
@@ -84,7 +85,7 @@ class Episodes:
     def _begin_first_row(self) -> None:
         self.seed(np.uint64(0))
         self.start(self._all_rows[:1])
-        self._stream_key, self.over[0] = None, True
+        self._stream_key, self.over[0], self._batch.queue.cursor[:] = None, True, 0
 
     def _connect(self) -> None:
         """Point the compiled rules at the arrays, after the belief has replaced some."""
@@ -114,7 +115,8 @@ class Episodes:
         self._batch.queue.cursor[:] = 0, 0, first_episode
 
     def _fill_queue(self, needed: int) -> None:
-        assert self._stream_key is not None
+        if self._stream_key is None:
+            raise RuntimeError(_NOT_BEGUN)
         queue = self._batch.queue
         used, filled, first = queue.cursor.tolist()
         # Growing from what is needed keeps a seeded reset cheap and a long run efficient.
@@ -146,7 +148,7 @@ class Episodes:
                 wrong = actions[(actions < 0) | (actions > self.problem.stop)]
                 raise ValueError(self._bad_action(wrong[0].item()))
             if answer == rules.ALREADY_OVER:
-                raise RuntimeError("the episode is over or has not begun: call reset() first")
+                raise RuntimeError(_NOT_BEGUN)
             if answer == rules.NEEDS_SCIPY:
                 drawn = self._draw_with_scipy(rows)
                 answer = self._advance(count, order | rules.SCIPY_HAS_DRAWN)

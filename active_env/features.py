@@ -9,6 +9,7 @@ from active_env.arrays import Singles
 from active_env.compiled import compiled_methods
 from active_env.compiled.lanes import (
     WIDTH,
+    aligned_zeros,
     load,
     log,
     maximum,
@@ -44,7 +45,7 @@ class Screen(NamedTuple):
         phase = 0
         for start in range(0, self.length, WIDTH):
             value = load(self.raw, (0, start))
-            value = where_positive(load(self.pattern, (0, phase)), log(value), value)
+            value = where_positive(load(self.pattern, (0, phase)), log(maximum(value, 0.0)), value)
             value = value * load(self.pattern, (1, phase)) + load(self.pattern, (2, phase))
             store(self.values, (start,), minimum(maximum(value, -BOUND), BOUND))
             phase = 0 if phase + WIDTH == self.pattern.shape[1] else phase + WIDTH
@@ -52,10 +53,12 @@ class Screen(NamedTuple):
 
 def new_screen(features: Sequence[Feature], rows: int, summary: bool) -> Screen:
     columns = np.array([(f.log, f.scale, f.shift) for f in features], np.float32).T
+    pattern = aligned_zeros((3, WIDTH * len(features)), np.float32)
+    pattern[:] = np.tile(columns, WIDTH)
     return Screen(
         summary,
-        raw=np.zeros((padded(rows), len(features)), np.float32),
-        values=np.zeros(padded(rows * len(features)), np.float32),
+        raw=aligned_zeros((padded(rows), len(features)), np.float32),
+        values=aligned_zeros((padded(rows * len(features)),), np.float32),
         length=rows * len(features),
-        pattern=np.ascontiguousarray(np.tile(columns, WIDTH)),
+        pattern=pattern,
     )

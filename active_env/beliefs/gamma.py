@@ -9,18 +9,18 @@ from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import Belief
 from active_env.beliefs.posterior import Posterior, gain_feature, moment_features, raw_gain
 from active_env.compiled import compiled_methods, inlined
-from active_env.compiled.lanes import WIDTH, Lanes, load, padded, store, store_down
+from active_env.compiled.lanes import WIDTH, Lanes, double, load, padded, single, store, store_down
 from active_env.features import Feature, Screen
 from active_env.ledger import Ledger
 from active_env.models import GammaModel
 from active_env.problem import Problem
 
 
-def _gain(cost: Floats, shape: Floats, added_shape: Floats) -> Floats:
-    return cost * added_shape / (shape + added_shape + 1)
+def _share_gained(shape: Floats, added_shape: Floats) -> Floats:
+    return added_shape / (shape + (added_shape + 1))
 
 
-_compiled_gain = inlined(_gain)
+_compiled_share = inlined(_share_gained)
 
 
 @compiled_methods
@@ -51,9 +51,9 @@ class Gammas(NamedTuple):
             posterior.conclude(self.ledger, row, screen, observe)
             if observe and screen.summary:
                 store_down(screen.raw, (row, column), shape * (1 / self.prior_shape))
-                cost = load(posterior.cost, (row,))
+                cost, shape_alone = load(posterior.cost, (row,)), single(shape)
                 for source in range(len(self.source_shape)):
-                    gain = _compiled_gain(cost, shape, self.source_shape[source])
+                    gain = cost * double(_compiled_share(shape_alone, self.source_shape[source]))
                     store_down(
                         screen.raw, (row, column + 1 + source), raw_gain(self.ledger, source, gain)
                     )
@@ -105,7 +105,9 @@ class GammaBelief(Belief):
 
     def gain(self, rows: Ints) -> Floats:
         arrays = self.arrays
-        return _gain(self.posterior.cost[rows, None], arrays.shape[rows, None], arrays.source_shape)
+        return self.posterior.cost[rows, None] * _share_gained(
+            arrays.shape[rows, None], arrays.source_shape
+        )
 
     def mle(self, rows: Ints) -> Floats:
         events = self.arrays.shape[rows] - self.arrays.prior_shape

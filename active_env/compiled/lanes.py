@@ -251,21 +251,33 @@ def exp(x: Lanes) -> Lanes:
 
 
 @_intrinsic
-def _binary_exponent(typing_context: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.lshr(builder.bitcast(arguments[0], _INDICES), _INDICES([23] * WIDTH))
-        return builder.sitofp(builder.sub(bits, _INDICES([127] * WIDTH)), arguments[0].type)
+def _exponent_and_rest(typing_context: Any, lanes: Any) -> Any:
+    """n and f such that x = 2ⁿ(1 + f), with 1 + f between √½ and √2."""
 
-    return _SINGLE(_SINGLE), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, bits = arguments[0].type, builder.bitcast(arguments[0], _INDICES)
+        root_of_half, places = _INDICES([0x3F3504F3] * WIDTH), _INDICES([23] * WIDTH)
+        exponent = builder.ashr(builder.sub(bits, root_of_half), places)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, places)), kind)
+        pair = builder.sitofp(exponent, kind), builder.fsub(mantissa, kind([1.0] * WIDTH))
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return types.UniTuple(_SINGLE, 2)(_SINGLE), generate
+
+
+def log_series(degree: int) -> tuple[float, ...]:
+    """The coefficients of log(1 + f) / f, for 1 + f between √½ and √2."""
+    ends = [0.5**0.5 - 1, 2**0.5 - 1]
+    series = np.polynomial.Chebyshev.interpolate(lambda f: np.log1p(f) / f, degree, ends)
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef)
+
+
+_L0, _L1, _L2, _L3, _L4, _L5 = log_series(5)
 
 
 @inlined
 def log(x: Lanes) -> Lanes:
-    """The natural logarithm in single precision, of x held within e^±EXP_RANGE."""
-    held = minimum(maximum(x, 1e-30), 1e30)
-    exponent = _binary_exponent(held * 1.4142135623730951)
-    mantissa = held * _shift_into_exponent(_ROUNDER - exponent)
-    odd = (mantissa - 1.0) / (mantissa + 1.0)
-    even = odd * odd
-    series = 2.0 + even * (2 / 3 + even * (2 / 5 + even * (2 / 7)))
-    return exponent * 0.6931471805599453 + odd * series
+    """The natural logarithm within 10⁻⁵, in single precision. It is about ±88 for ∞ and 0."""
+    exponent, f = _exponent_and_rest(x)
+    series = _L0 + f * (_L1 + f * (_L2 + f * (_L3 + f * (_L4 + f * _L5))))
+    return exponent * 0.6931471805599453 + f * series

@@ -11,6 +11,8 @@ from active_env.arrays import Bools, Floats, Singles
 from active_env.envs.base import RENDER_MODES, EpisodesView
 from active_env.problem import Problem
 
+_INT64 = np.dtype(np.int64)
+
 
 class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
     """`num_envs` episodes at a time, all drawn from the one stream that the seed names."""
@@ -39,7 +41,8 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
         starts = self.autoreset_mode == AutoresetMode.NEXT_STEP
         self._order = (rules.ACT_OR_START if starts else rules.ACT) | rules.OBSERVE
         self._starts_at_once = self.autoreset_mode == AutoresetMode.SAME_STEP
-        self._all = np.ones(self.num_envs, bool)
+        self._shape = (self.num_envs,)
+        self._all, self._none = np.ones(self._shape, bool), np.zeros(self._shape, bool)
 
     def reset(
         self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
@@ -63,15 +66,17 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
 
     def step(self, actions: Any) -> tuple[Singles, Floats, Bools, Bools, dict[str, Any]]:
         episodes = self._episodes
-        self._require_reset()
-        episodes.set_actions(actions, self.num_envs)
+        if type(actions) is np.ndarray and actions.dtype is _INT64 and actions.shape == self._shape:
+            episodes.actions[...] = actions
+        else:
+            episodes.set_actions(actions, self.num_envs)
         episodes.run(self._order)
         observations, over = episodes.observations.copy(), episodes.over.copy()
         report = episodes.report.copy()
         info = self._info(report, self._all)
         if self._starts_at_once and over.any():
             self._start_finished(over, observations, info)
-        return observations, report[rules.REWARD], over, np.zeros(len(over), bool), info
+        return observations, report[rules.REWARD], over, self._none.copy(), info
 
     def _info(self, report: Floats, present: Bools) -> dict[str, Any]:
         present = present.copy()

@@ -8,7 +8,7 @@ import numpy as np
 from active_env.arrays import Floats, Ints
 from active_env.chance import derive, uniform, uniform_pair
 from active_env.compiled import compiled_methods, inlined, outlined
-from active_env.compiled.lanes import Lanes, double, load
+from active_env.compiled.lanes import Lanes, double, load, log_series
 
 # SHIFT is a normal whose SD is a constant. Python deals with SCIPY.
 SCIPY, FINITE, SHIFT, NORMAL, GAMMA, POISSON = range(6)
@@ -31,7 +31,7 @@ class Sensors(NamedTuple):
         family, first = self.family[source], self.first_parameter[source]
         shape = parameters[row, first]
         # Shapes 1 and 2 in one test and without a call, as agents alternate between them.
-        if (family == GAMMA) & (shape * (3 - shape) == 2):
+        if family == GAMMA and shape * (3 - shape) == 2:
             one, other = uniform_pair(bits)
             return float(minus_log(one * max(other, 2 - shape)) * parameters[row, first + 2])
         return _draw(self, source, parameters[row, first], parameters[row, first + 1 :], bits)
@@ -75,12 +75,7 @@ def _draw(sensors: Sensors, source: int, leading: float, others: Floats, bits: n
     return float(leading + others[0] * _normal(bits))
 
 
-# log(1 + f) / f for 1 + f between √½ and √2.
-_LOG = tuple(
-    np.polynomial.Chebyshev.interpolate(lambda f: np.log1p(f) / f, 9, [0.5**0.5 - 1, 2**0.5 - 1])
-    .convert(kind=np.polynomial.Polynomial)
-    .coef
-)
+_LOG = log_series(9)
 
 
 @inlined

@@ -60,6 +60,7 @@ class QuadratureBelief(Belief):
                 slots=self._new_slots(1, nodes),
                 n_slots=np.zeros(self.rows, np.int64),
                 settled=np.zeros(self.rows, bool),
+                shown=np.zeros(self.rows, bool),
                 top=np.zeros(self.rows),
                 mass=np.zeros(self.rows),
                 totals=np.zeros((self.rows, problem.stop * self._signals.shows_average)),

@@ -54,6 +54,7 @@ class Mesh(NamedTuple):
     # By episode:
     n_slots: Ints
     settled: Bools
+    shown: Bools  # whether the screen has its sources' features
     top: Floats  # the highest of its logs
     mass: Floats
     totals: Floats  # of each source's statistics
@@ -64,7 +65,7 @@ class Mesh(NamedTuple):
 
     def restart(self, row: int) -> None:
         self.n_slots[row] = len(self.first_tiles)
-        self.settled[row] = False
+        self.settled[row] = self.shown[row] = False
         for slot in range(len(self.first_tiles)):
             _place(self, row, slot, self.first_tiles[slot])
         for part in range(len(self.posterior.parts)):
@@ -73,7 +74,7 @@ class Mesh(NamedTuple):
             self.totals[row, source] = 0.0
 
     def add(self, row: int, source: int, reading: float) -> None:
-        self.settled[row] = False
+        self.settled[row] = self.shown[row] = False
         _absorb(self, row, 0, source, reading)
         if self.outlook.shows_average:
             self.totals[row, source] += self.outlook.statistic(source, reading)
@@ -84,7 +85,8 @@ class Mesh(NamedTuple):
             was_settled = self.settled[row]
             if not was_settled and not _settle(self, row):
                 complete = False
-            elif observe and screen.summary:
+            elif observe and screen.summary and not self.shown[row]:
+                self.shown[row] = True
                 if was_settled:
                     weigh(self, row)
                 _write_sources(self, row, screen.raw)

@@ -35,7 +35,6 @@ WHOLE = -1  # in `Slots.split_axis`: the tile needs no splitting
 # A gap is rough if the log-density could rise this far above both its ends. It is refined unless
 # even such a peak would hold a negligible share of the mass and of the variance.
 _ROUGH = 0.7
-_NEGLIGIBLE = 1e-5
 # No peak is sought where the log of the prior is this much lower than under the posterior. Readings
 # put one there less often than once in 10⁸, and models are often wild there.
 _UNLIKELY = 25.0
@@ -128,7 +127,7 @@ def mark_unresolved(mesh: "Mesh", row: int) -> int:
                 if np.isnan(least_log_prior):
                     least_log_prior = _mean_log_prior(mesh, row) - _UNLIKELY
                 mass = _hidden_mass(mesh, tile, slot, axis, least_log_prior)
-                error += mass * tolerance / _NEGLIGIBLE
+                error += mass * tolerance / rule.negligible
             if error > worst and mesh.tiles.can_split[tile, axis]:
                 worst, worst_axis = error, axis
         mesh.slots.split_axis[row, slot] = worst_axis

@@ -13,12 +13,15 @@ NODES = tuple(order**parts for parts, order in _ORDER.items())
 # The share of the mass, or of the variance, that one tile may get wrong at a jump in the density.
 # Where the density is smooth, the error is smaller by orders of magnitude.
 _TOLERANCE = {1: 0.004, 2: 0.014}
+# The share below which a peak that might hide between nodes is not sought.
+_NEGLIGIBLE = {1: 1e-5, 2: 1e-3}
 _OPEN = 1e38
 
 
 class Rule(NamedTuple):
     order: int  # nodes along each axis
     tolerance: float
+    negligible: float
     weight: Singles  # by node
     # By axis:
     stride: Ints
@@ -52,6 +55,7 @@ def make_rule(parts: int) -> Rule:
     return Rule(
         order=order,
         tolerance=_TOLERANCE[parts],
+        negligible=_NEGLIGIBLE[parts],
         weight=weights[along].prod(axis=0).astype(np.float32),
         stride=order ** np.arange(parts)[::-1],
         null=np.ascontiguousarray(null[:, along].swapaxes(0, 1), np.float32),
