@@ -64,32 +64,28 @@ def _means(record: Record, names: list[str], figure: str) -> Any:
 
 
 def _draw_losses(axes: Axes, record: Record, names: list[str]) -> None:
-    places = np.arange(len(names))
-    if record.get("optimum"):
-        figure, (factor, unit), ends = "regret", regret_unit(record), np.zeros(len(names))
+    solved, places = record.get("optimum"), np.arange(len(names))
+    figure = "regret" if solved else "difference_from_best"
+    factor, unit = regret_unit(record) if solved else (1.0, "")
+    totals = [Estimate.from_dict(record["agents"][name][figure]).times(factor) for name in names]
+    # A hopeless agent must not flatten the other bars: its own is shrunk to fit.
+    means = factor * _means(record, names, figure)
+    edge = 1.3 * min(means.max(), 3 * np.sort(means)[len(means) // 2] or means.max()) or 1
+    shrink = factor * edge / np.maximum(means, edge)
+    if solved:
+        ends = np.zeros(len(names))
         for part, colour in zip(REGRET_PARTS, _PART_COLOURS, strict=True):
-            widths = factor * _means(record, names, part)
+            widths = shrink * _means(record, names, part)
             axes.barh(places, widths, left=ends, color=colour, label=part.replace("_", " "))
             ends = ends + widths
         axes.figure.legend(loc="outside lower left", ncols=3)
         axes.set(title="Where each agent loses", xlabel="regret" + (", % of J*" if unit else ""))
     else:
-        figure, factor = "difference_from_best", 1.0
-        axes.barh(places, _means(record, names, figure), color="0.6")
+        axes.barh(places, shrink * _means(record, names, figure), color="0.6")
         axes.set(title="How much more each agent pays", xlabel="total cost above the best")
-    totals = [Estimate.from_dict(record["agents"][name][figure]).times(factor) for name in names]
-    # One hopeless agent must not flatten the other bars: its own runs off the edge.
-    means = np.sort([total.mean for total in totals])
-    edge = 1.3 * min(means[-1], 8 * means[len(means) * 2 // 3] or means[-1]) or 1
     for place, total in enumerate(totals):
-        fits = total.mean <= edge / 1.25
-        axes.annotate(
-            f" {total} " if fits else f"{total} →",
-            (max(total.mean, 0) if fits else edge, place),
-            ha="left" if fits else "right",
-            va="center",
-            bbox=None if fits else {"facecolor": "white", "linewidth": 0, "pad": 1},
-        )
+        label = f" {total}" + (" →" if total.mean > edge else "")
+        axes.text(min(max(total.mean, 0), edge), place, label, va="center")
     axes.set_yticks(places, list(map(_short, names)))
     axes.set(xlim=(0, edge), ylim=(len(names) - 0.4, -0.6))
 
@@ -170,5 +166,8 @@ def _draw_stops(part: SubFigure, pictures: Record, names: list[str]) -> None:
         own = pictures["stops"][name]
         axes.plot(*reference["stops"], "o", color="#e69f00", alpha=0.35, markersize=5, mew=0)
         axes.plot(*own, "o", color="#0060a8", alpha=0.6, markersize=2.5, mew=0)
-    if min(min(costs) for _, costs in [reference["stops"], *pictures["stops"].values()]) > 0:
+    # Rare, very small costs would squeeze the rest against the top.
+    every = [costs for _, costs in [reference["stops"], *pictures["stops"].values()]]
+    if (low := min(np.quantile(costs, 0.05) for costs in every)) > 0:
+        panels[0].set_ylim(low / 1.5, 1.5 * max(map(max, every)))
         _log_costs(panels[0])

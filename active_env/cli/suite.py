@@ -49,7 +49,7 @@ def _built_in_agents(problem: Problem) -> dict[str, Any]:
         _FOR_SELECTION if isinstance(problem, ModelSelection) else _FOR_ESTIMATION
     ):
         found[name] = getattr(agents, name)()
-    with contextlib.suppress(FileNotFoundError, ImportError):
+    with contextlib.suppress(FileNotFoundError):
         found[_POLICY] = agents.pretrained(problem.name)
     return found
 

@@ -46,11 +46,13 @@ def solve(problem: Problem | str) -> Solution:
     The solution is kept in the user's cache folder. Raises `Unsolvable` for a problem that is too
     large or of no solvable kind.
     """
-    solution = _plan(task(problem))
-    solution.tables = cache.load(solution.problem) or cache.store(
-        solution.problem, solution.compute()
-    )
-    return solution
+    return _filled(_plan(task(problem)))
+
+
+def _filled(planned: Solution) -> Solution:
+    problem = planned.problem
+    planned.tables = cache.load(problem) or cache.store(problem, planned.compute())
+    return planned
 
 
 def solve_if_quick(problem: Problem) -> Solution | None:
@@ -59,4 +61,4 @@ def solve_if_quick(problem: Problem) -> Solution | None:
         planned = _plan(problem)
     except Unsolvable:
         return None
-    return solve(problem) if cache.load(problem) or planned.seconds() <= QUICK_SECONDS else None
+    return _filled(planned) if cache.load(problem) or planned.seconds() <= QUICK_SECONDS else None

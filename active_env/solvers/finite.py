@@ -48,7 +48,7 @@ class FiniteSolution(CountingSolution):
 
     def seconds(self) -> float:
         # Long runs of readings underflow, and are then summed one by one.
-        per_node = 1e-10 * (self.problem.prior.size + 2) + 1e-8 * (self._depth > 300)
+        per_node = 1e-10 * (self.problem.prior.size + 2) + 2e-8 * (self._depth > 300)
         halves = 1e-8 * (self.states if self._depth < 5 else self.states**0.7)
         return float(
             super().seconds() + (self.states * per_node + halves) * len(self._nodes[0].log_weight)

@@ -57,9 +57,8 @@ class GammaSolution(Solution):
             arrivals = stats.nbinom.isf(_NEGLIGIBLE, self._shape, share) + self._added.max()
             last = int(min(last, arrivals / self._unit))
         self._unlimited = last // shortest < problem.budget - 1
-        remedy = "use a smaller budget" + (" or a smaller c" if problem.c else "")
         if last * problem.stop > _MAX_STEPS:
-            raise too_large(problem, last * _POINTS, remedy)
+            raise self._too_large(last * _POINTS)
         levels = np.arange(last + 1)
         self._fewest = -(-levels // longest)
         most = np.minimum(levels // shortest, problem.budget - 1)
@@ -69,8 +68,16 @@ class GammaSolution(Solution):
         self._points = int(np.clip(room, _FEWEST_POINTS, _POINTS))
         self.states = int(self._starts[-1]) * self._points
         if room < _FEWEST_POINTS:
-            limit = MAX_ENTRIES // problem.stop
-            raise too_large(problem, self.states, f"the limit is {limit:.3g}, so {remedy}")
+            raise self._too_large(self.states)
+
+    def _too_large(self, states: float) -> Unsolvable:
+        problem, spread = self.problem, max(np.ptp(self._steps), 1e-9)
+        columns = MAX_ENTRIES // (_FEWEST_POINTS * problem.stop)
+        # A budget of B has under B² × spread / 2 columns, and B × the longest step levels.
+        by_columns = math.sqrt(2 * columns / spread) - 1
+        fitting = max(int(min(by_columns, _MAX_STEPS / problem.stop / self._steps.max())), 1)
+        remedy = f"use a budget of at most {fitting}" + (", or a smaller c" if problem.c else "")
+        return too_large(problem, states, remedy)
 
     def seconds(self) -> float:
         return self.problem.stop * (len(self._fewest) * 7e-4 + self.states * 5e-8)

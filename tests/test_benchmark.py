@@ -1,0 +1,213 @@
+"""The benchmark and solve commands, the report, and the pictures."""
+
+import csv
+import html.parser
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import active_env as ae
+from active_env import agents, plots, scoring
+from active_env.cli import main, suite
+from active_env.cli.figures import optimality
+from active_env.estimate import Estimate
+from active_env.results import AgentResult, Results
+
+SAMPLE = Path(__file__).with_name("formats") / "results_v1.json"
+RULES = """
+import numpy as np
+
+def five(state):
+    return np.where(state.n_samples < 5, 0, state.stop)
+
+def informed(state):
+    return np.where(state.n_samples < 5, state.fisher.argmax(axis=1), state.stop)
+
+def broken(state):
+    raise KeyError("oops")
+
+Myopic = five
+"""
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command line, checks its exit status, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rules.py").write_text(RULES)
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["active-env", *line.split()])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        printed = capsys.readouterr()
+        assert (exit.value.code or 0) == status, printed.err
+        return printed.err if status else printed.out
+
+    return run
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.texts = [], [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_benchmark_follows_its_protocol(run):
+    (record,) = json.loads(run("benchmark threshold --json"))["tasks"]
+    expected = {"Optimal", "Myopic", "Greedy", "CAE", "Chernoff", "AtiaAeron", "Random"}
+    assert set(record["agents"]) - {"PPO"} == expected
+    assert (record["seed"], record["episodes"]) == (5350, 20_000)
+    again = ae.evaluate("Threshold", agents.Myopic(), 20_000, 5350)["Myopic"]
+    myopic = record["agents"]["Myopic"]
+    assert myopic["total_cost"]["mean"] == pytest.approx(again.total_cost.mean())
+    mean, margin = Estimate.from_dict(myopic["excess"])
+    assert abs(mean - (14.1562 / 14.1462 - 1)) < 2 * margin < mean / 3
+
+
+def test_it_plays_the_shipped_policy_without_pytorch():
+    code = "import sys; from active_env.cli import app; app(standalone_mode=False); "
+    code += "assert 'torch' not in sys.modules"
+    line = [sys.executable, "-c", code, "benchmark", "ExpErlang", "--episodes", "500", "--json"]
+    (record,) = json.loads(subprocess.check_output(line))["tasks"]
+    assert record["agents"]["PPO"]["excess"]["mean"] < 0.02
+
+
+def test_users_agents_join_the_tables_and_the_report(run, tmp_path):
+    guests = " ".join(f"--agent rules.py:{name}" for name in ("five", "informed", "Myopic"))
+    printed = run(f"benchmark Calibration ModelSelection {guests} --episodes 300 --report out")
+    stored = json.loads((tmp_path / "out/results.json").read_text())
+    solved, unsolved = (record["agents"] for record in stored["tasks"])
+    # Five readings of quantity + bias leave a variance of 1 − 1/10.05.
+    cost = 5 + 1000 * (1 - 1 / 10.05)
+    assert solved["five"]["excess"]["mean"] == pytest.approx(cost / 62.2292 - 1, rel=1e-5)
+    assert solved["Myopic (yours)"] == solved["five"] != solved["Myopic"]
+    best = min(figures["total_cost"]["mean"] for figures in unsolved.values())
+    share = best / unsolved["five"]["total_cost"]["mean"]
+    assert unsolved["five"]["excess"]["mean"] == pytest.approx(1 / share - 1)
+    score = stored["scores"]["five"]
+    assert score["mean"] == pytest.approx(100 * np.sqrt(share * 62.2292 / cost), rel=1e-5)
+    assert (score["tasks"], stored["scores"]["informed"]["tasks"]) == (2, 1)
+    assert "informed is left out: ValueError: Fisher information" in printed
+
+    rows = {(r["task"], r["agent"], r["figure"]): r for r in read_csv(tmp_path / "out/results.csv")}
+    assert float(rows["Calibration-v0", "five", "total_cost"]["mean"]) == pytest.approx(cost)
+    assert float(rows["suite", "five", "score"]["margin"]) == score["margin"]
+    page = Page(tmp_path / "out/index.html")
+    assert (page.tags.count("table"), page.tags.count("img")) == (3, 2)
+    assert all(link.startswith(("#", "data:image/png")) for link in page.links)
+    assert run("benchmark --from out") == printed
+
+
+def test_stored_results_of_version_1_still_open(run, tmp_path):
+    printed = run(f"benchmark --from {SAMPLE} --report out")
+    assert "J* = 62.2292" in printed
+    assert "76 ± 0" in Page(tmp_path / "out/index.html").texts
+
+
+@pytest.mark.parametrize("name", ["=1+1", "@SUM(A1)", "<script>alert(1)</script>", "[red]$\\x{$"])
+def test_a_name_stays_text(run, tmp_path, name):
+    stored = json.loads(SAMPLE.read_text())
+    del stored["tasks"][1:]
+    text = json.dumps(stored).replace('"Myopic"', json.dumps(name))
+    (tmp_path / "named.json").write_text(text.replace('"blank"', json.dumps(name)))
+    assert name in run("benchmark --from named.json --report out")
+    page = Page(tmp_path / "out/index.html")
+    assert name in page.texts
+    assert "script" not in page.tags
+    names = {row["agent"] for row in read_csv(tmp_path / "out/results.csv")}
+    assert (f"'{name}" if name[0] in "=@" else name) in names
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("benchmark Ramsy", "did you mean 'Ramsey-v0'"),
+        ("benchmark --agent rules.py:fiv", "did you mean 'five'"),
+        ("benchmark Calibration --episodes 5 --agent rules.py:broken", "failed on every task"),
+        ("benchmark Calibration --episodes 0", "episodes must be"),
+        ("benchmark --full --episodes 5", "either --full or --episodes"),
+        ("benchmark --report rules.py", "rules.py"),
+        ("benchmark --from rules.py", "holds no benchmark"),
+        ("benchmark --from newer.json", "upgrade active-env"),
+        ("benchmark Ramsey --from newer.json", "leave out tasks"),
+        ("solve RamseyLong", "use a budget of at most 8"),
+    ],
+)
+def test_bad_input_gets_one_line(run, tmp_path, line, message):
+    (tmp_path / "newer.json").write_text('{"format_version": 2}')
+    (error,) = run(line, status=2).splitlines()
+    assert message in error
+
+
+def test_solve_prints_the_optimum_and_each_first_action(run):
+    solved = json.loads(run("solve ExpErlang --budget 1 --json"))
+    # A reading of shape s leaves 2/(2 + s) of the prior's variance, 1/4.
+    expected = {"exponential": 1 + 250 * 2 / 3, "erlang": 1 + 250 / 2}
+    assert solved["first_readings"] == pytest.approx(expected, rel=1e-5)
+    assert (solved["value"], solved["stop_at_once"]) == pytest.approx((126, 250), rel=1e-5)
+    assert "J* = 62.2292" in run("solve Calibration")
+
+
+def test_the_scores_interval_covers_the_truth_95_times_in_100():
+    random, problem, covered = np.random.default_rng(0), ae.task("RamseyLong"), 0
+    for _ in range(1000):
+        excesses = []
+        for ratio, episodes in [(1.1, 300), (3.0, 100)]:
+            best = random.gamma(4, size=episodes)
+            costs = {"best": best, "own": ratio * best * random.gamma(5, 1 / 5, episodes)}
+            by_agent = {name: AgentResult(cost, *[None] * 5) for name, cost in costs.items()}
+            excesses.append(scoring.excess(Results(problem, 0, by_agent), "own", "best"))
+        mean, margin = scoring.score(excesses)
+        covered += abs(mean - 100 / np.sqrt(3.3)) < margin
+    assert 930 <= covered <= 970
+
+
+def test_every_task_with_its_own_episodes_is_in_the_suite():
+    assert set(suite._FEWER_EPISODES) <= set(ae.task_ids())
+    assert len(set(map(suite.seed_of, ae.task_ids()))) == len(ae.task_ids())
+
+
+def test_the_plot_shows_the_split_and_the_optimums_stops():
+    picture = ae.evaluate("Calibration", agents.Myopic(), 20).plot()
+    losses, _, _, stops = picture.axes
+    assert sum(bar.get_width() for bar in losses.patches) == pytest.approx(
+        7600 / 62.2292 - 100, 1e-4
+    )
+    assert [set(line.get_xdata()) for line in stops.lines] == [{30}, {6}]
+    assert picture._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "problem", ["AdaptiveTest", ae.task("Threshold", beta=5, budget=3)], ids=str
+)
+def test_one_episode_without_a_reading_can_be_drawn(problem):
+    results = ae.evaluate(problem, lambda state: np.full(len(state), state.stop), 1)
+    record = json.loads(json.dumps(results.to_dict(pictures=True), allow_nan=False))
+    assert plots.draw(record).png() == results.plot().png()
+
+
+def test_a_fixed_beta_falls_further_behind_the_optimum_as_c_grows():
+    for c, known in {1e3: 1.18, 1e4: 1.26}.items():
+        problem = optimality.without_budget("ExpErlang-v0", "c", c)
+        ratios = optimality.cost_ratios(problem, 5000, seed=0)
+        assert ratios["CAE"].mean == pytest.approx(known, abs=0.005 + 2 * ratios["CAE"].margin)
+        assert ratios["AtiaAeron"].mean < 1.005
+        assert ratios["Myopic"] == pytest.approx(Estimate(1, 0), abs=1e-4)
