@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 import active_env as ae
 from active_env import agents
@@ -57,19 +57,31 @@ def adopy_step(seed):
     return (time.process_time() - start) / STEPS, float(engine.post_mean.iloc[0])
 
 
-def resume_times(log):
+def resume_time(problem, agent, log):
     """From opening the log to the next answer of `ask`."""
-    problem, answer = PROBLEM.replace(budget=2 * LOGGED), listener(0)
-    with ae.Experiment(problem, agents.Myopic(), log=log) as run:
+    ae.Experiment(problem, agent).ask()  # loads the compiled code
+    start = time.process_time()
+    with ae.Experiment(problem, agent, log=log) as run:
+        run.ask()
+    assert run.n_samples == LOGGED
+    return time.process_time() - start
+
+
+def resume_times(folder):
+    myopic, answer = agents.Myopic(), listener(0)
+    threshold = PROBLEM.replace(budget=2 * LOGGED)
+    with ae.Experiment(threshold, myopic, log=folder / "threshold") as run:
         for _ in range(LOGGED):
-            source = run.ask()
-            run.tell(source, answer(LEVELS[source]))
-    myopic = agents.Myopic()
-    for name, agent in {"Myopic": myopic, "a rule with memory": lambda s: myopic(s)}.items():
-        start = time.process_time()
-        with ae.Experiment(problem, agent, log=log) as resumed:
-            assert resumed.ask() == run.ask() and resumed.estimate == run.estimate
-        yield name, time.process_time() - start
+            run.tell(run.ask(), answer(LEVELS[run.ask()]))
+    yield "Myopic", resume_time(threshold, myopic, folder / "threshold")
+    # A plain function might have memory, so it is shown every step again.
+    yield "a user's rule", resume_time(threshold, lambda s: myopic(s), folder / "threshold")
+    source = ae.Source(stats.logistic, loc=lambda theta: theta)
+    uncompiled = ae.Problem(stats.norm(0, 1), [source], c=1e12, budget=2 * LOGGED)
+    with ae.Experiment(uncompiled, log=folder / "logistic") as run:
+        for reading in np.random.default_rng(0).logistic(size=LOGGED):
+            run.tell(0, reading)
+    yield "a source that SciPy computes", resume_time(uncompiled, myopic, folder / "logistic")
 
 
 def main():
@@ -80,7 +92,7 @@ def main():
     print(f"ratio: {statistics.median(theirs / ours):.1f}")
     print(f"correlation of the estimates: {np.corrcoef(our_estimates, their_estimates)[0, 1]:.3f}")
     with tempfile.TemporaryDirectory() as folder:
-        for name, seconds in resume_times(Path(folder) / "log.jsonl"):
+        for name, seconds in resume_times(Path(folder)):
             print(f"resuming {LOGGED:,} readings with {name}: {seconds:.2f} s")
 
 

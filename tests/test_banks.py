@@ -40,7 +40,7 @@ def rows_of(path):
     [
         ("b\n0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
         ("b\n0,5", "σ(θ − b)", (1, 0.5, 0, 1)),
-        ("a,b\n-2,0.5", "σ(a (θ − b))", (-2, 0.5, 0, 1)),
+        ("a,b\n−2,0.5", "σ(a (θ − b))", (-2, 0.5, 0, 1)),
         ("a,b,c\n25,0.5,.2", "c + (1 − c) σ(a (θ − b))", (25, 0.5, 0.2, 1)),
         ("a,b,c,d\n2,0.5,.2,.9", "c + (d − c) σ(a (θ − b))", (2, 0.5, 0.2, 0.9)),
         ("a,b,g,u\n2,0.5,.2,.9", "g + (u − g) σ(a (θ − b))", (2, 0.5, 0.2, 0.9)),
@@ -117,6 +117,8 @@ def test_a_bank_as_people_save_it_reads_like_a_clean_one(
     writer.writerows([*title, *rows[:2], [], rows[2], [""] * 5])
     path = tmp_path_factory.mktemp("bank") / "bank.csv"
     form = "NFD" if encoding == "utf-8-sig" else "NFC"
+    if (encoding, line_end) == ("cp1252", "\r"):
+        encoding = "mac_roman"  # only old Macs end lines so
     path.write_bytes(unicodedata.normalize(form, text.getvalue()).encode(encoding))
     assert read_bank(path).items == tuple((name, a, -a * b, c, d) for name, a, b, c, d in items)
 

@@ -80,8 +80,9 @@ def test_a_full_disk_leaves_the_log_and_the_posterior_as_they_were(log, monkeypa
             assert (log.read_bytes(), run.estimate) == before
 
 
-def test_a_log_saved_by_an_editor_opens(log):
-    log.write_bytes(b"\xef\xbb\xbf" + log.read_bytes().replace(b"\n", b"\r\n\r\n").rstrip())
+@pytest.mark.parametrize("line_end", [b"\r\n\r\n", b"\r"])
+def test_a_log_saved_by_an_editor_opens(log, line_end):
+    log.write_bytes(b"\xef\xbb\xbf" + log.read_bytes().replace(b"\n", line_end).rstrip())
     with ae.Experiment(PROBLEM, log=log) as run:
         run.tell(2, 1)
     assert resumed(log).readings == [*READINGS, (2, 1)]
@@ -101,7 +102,7 @@ def test_the_log_of_another_problem_or_seed_is_refused_even_with_a_torn_line(log
     [
         (b'"format_version": 1', b'"format_version": 2', "version 2.*upgrade"),
         (b'"reading": 1.0', b'"reading": 7', "line 2.*cannot give"),
-        (b'"reading": 1.0', b'"reading": ', "line 2.*neither"),
+        (b'"reading": 1.0', b'"reading": ', "line 2.*not the JSON"),
         (b'"source": 0', b'"source": 2', "line 3.*is not source 2"),
     ],
 )

@@ -104,7 +104,7 @@ def test_both_layouts_as_people_save_them(replayed, text):
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        ("person,item,correct\n2,1,TRUE\n2,3.0,true\n1,2,no", {}),
+        ("person,item,correct\n2,1,TRUE\n2,3.0,true\n1,2.00E+00,no", {}),
         ("id,1,2,3,age\n2,1,,1,31\n1,,0,,45", {}),
         ("1,2,3\n1,,1\n,0,", {}),
         ("id,1,2,3,sex\n2,1,,1,0\n1,,0,,1", {"ignore": "sex"}),
@@ -127,6 +127,7 @@ def test_items_that_have_numbers_for_names(replayed, text, options):
         (QUIZ, "person,item,correct\nx,1,1\nx,1,0", "line 3: 'x' has a second reading"),
         (QUIZ, "person,item,correct\nx,1,1\n,2,0", "line 3: the subject is missing"),
         (QUIZ, "person,item,response,correct\nx,1,1,0", "could be 'response' or 'correct'"),
+        (QUIZ, "person,item,correct\nAl,1,1\nAL,2,0", "line 3: 'AL' and 'Al' may be one subject"),
         (QUIZ, "wer,item,correct\nx,1,1", "no column is plainly the subject"),
         (QUIZ, "wer;was;gelöst\n2;1;1\n2;3;1\n1;2;0", "name the columns"),
         (QUIZ, "person,item,correct\nx,1,NA", "no reading to replay"),

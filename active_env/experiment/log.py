@@ -22,6 +22,7 @@ class Log:
 
     def __init__(self, path: str | os.PathLike[str], problem: Problem) -> None:
         self.path, self._problem = Path(path), problem
+        self._description = str(problem)[: _LONGEST_HEADER // 16]
         self.seed: int | None = None  # None in a new log
         self.readings: list[tuple[int, float]] = []
         self._index_by_name = {name: index for index, name in enumerate(problem.source_names)}
@@ -40,10 +41,12 @@ class Log:
 
     def _read(self) -> None:
         self._file.seek(0)
-        first = self._file.readline(_LONGEST_HEADER)
-        if _is_torn(first) and _OPENING.startswith(first[: len(_OPENING)]):
+        first, *_ = self._file.read(_LONGEST_HEADER).splitlines(keepends=True) or [b""]
+        is_whole_file = self._file.seek(0, os.SEEK_END) == len(first)
+        if is_whole_file and _is_torn(first) and _OPENING.startswith(first[: len(_OPENING)]):
             return
         self._check_header(_parsed(first))
+        self._file.seek(len(first))
         lines = self._file.readall().splitlines(keepends=True)
         if lines and _is_torn(lines[-1]):
             lines.pop()  # its `tell` never returned
@@ -66,7 +69,7 @@ class Log:
                 f"{FORMAT_VERSION}: upgrade it"
             )
         if header.get("fingerprint") != self._problem.fingerprint:
-            theirs, ours = header.get("problem"), str(self._problem)
+            theirs, ours = header.get("problem"), self._description
             detail = "with other sources or another prior" if theirs == ours else f"not {ours!r}"
             raise ValueError(
                 f"{self.path} is the log of another problem, {theirs!r}, {detail}: "
@@ -81,7 +84,7 @@ class Log:
             self.readings.pop()
             return
         if "source" not in entry or "reading" not in entry:
-            raise ValueError("it is neither a reading nor an undo")
+            raise ValueError("it is not the JSON of a reading or an undo")
         source = self._problem.source_index(entry["source"])
         if self._index_by_name.get(entry.get("name", ""), source) != source:
             raise ValueError(f"{entry['name']!r} is not source {source}")
@@ -99,7 +102,7 @@ class Log:
         self._append(
             format=FORMAT,
             format_version=FORMAT_VERSION,
-            problem=str(self._problem),
+            problem=self._description,
             fingerprint=self._problem.fingerprint,
             seed=seed,
         )
@@ -144,4 +147,4 @@ def _parsed(line: bytes) -> dict[str, Any]:
 
 
 def _is_torn(line: bytes) -> bool:
-    return not line.endswith(b"\n") and not _parsed(line)
+    return not line.endswith((b"\n", b"\r")) and not _parsed(line)

@@ -11,7 +11,7 @@ from active_env.recorded.recording import Recording, source_names
 from active_env.sheets import cells
 from active_env.sheets.table import ROW_NAMES, Table, read_table
 
-MAX_BYTES = 50_000_000
+MAX_BYTES = 30_000_000
 
 
 def _with_ids(*headings: str) -> tuple[str, ...]:
@@ -114,6 +114,14 @@ class _Reader:
         subjects = list(map(functools.cache(cells.label), self._table.column(place)))
         if "" in subjects:
             raise self._table.error(self._table.lines[subjects.index("")], "the subject is missing")
+        spellings: dict[str, str] = {}
+        for name in () if self._columns else dict.fromkeys(subjects):
+            if (first := spellings.setdefault(cells.loose(name), name)) != name:
+                raise self._table.error(
+                    self._table.lines[subjects.index(name)],
+                    f"{name!r} and {first!r} may be one subject: spell them alike or, "
+                    f"if they are two, {_NAME_THEM}",
+                )
         return subjects
 
     def _read_long(self) -> Recording:

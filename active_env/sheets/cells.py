@@ -59,6 +59,14 @@ def heading(text: str) -> str:
     return re.sub(r"[\s_.:-]", "", _plain(text).casefold())
 
 
+def loose(name: str) -> str:
+    """The same for the spellings of a name that a typist or a spreadsheet takes as equal."""
+    plain = label(_plain(name)).casefold().rstrip(".")
+    if "e+" in plain and is_number(plain):
+        return f"{number(plain):.15g}"
+    return " ".join(plain.split())
+
+
 class Names:
     """Finds a name as it is written or, where that leaves no doubt, in another letter case."""
 
@@ -68,16 +76,12 @@ class Names:
         for name, index in self._exact.items():
             self.allow(name, index)
 
-    @staticmethod
-    def _key(name: str) -> str:
-        return " ".join(label(_plain(name)).casefold().split())
-
     def allow(self, spelling: str, index: int) -> None:
-        key = self._key(spelling)
+        key = loose(spelling)
         self._loose[key] = index if self._loose.get(key, index) == index else None
 
     def get(self, name: str) -> int | None:
-        return self._exact[name] if name in self._exact else self._loose.get(self._key(name))
+        return self._exact[name] if name in self._exact else self._loose.get(loose(name))
 
     def index(self, name: str) -> int:
         if (index := self.get(name)) is None:

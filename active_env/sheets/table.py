@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import charset_normalizer
+import ftfy
 
 from active_env.sheets import cells
 from active_env.sheets.text import from_cell, printable
@@ -94,12 +94,8 @@ def _read_text(path: Path, max_bytes: int) -> str:
         raise ValueError(f"{path} is over the limit of {max_bytes // 10**6} MB: use a part of it")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"{path} is a workbook or an archive: save the table as CSV")
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise ValueError(f"{path} is not text in a known encoding: save it as CSV in UTF-8")
-    return unicodedata.normalize("NFC", str(match))
+    text, _ = ftfy.guess_bytes(data)  # UTF-8, UTF-16, or what Excel writes in Western Europe
+    return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
