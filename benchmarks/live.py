@@ -76,12 +76,17 @@ def resume_times(folder):
     yield "Myopic", resume_time(threshold, myopic, folder / "threshold")
     # A plain function might have memory, so it is shown every step again.
     yield "a user's rule", resume_time(threshold, lambda s: myopic(s), folder / "threshold")
-    source = ae.Source(stats.logistic, loc=lambda theta: theta)
-    uncompiled = ae.Problem(stats.norm(0, 1), [source], c=1e12, budget=2 * LOGGED)
-    with ae.Experiment(uncompiled, log=folder / "logistic") as run:
-        for reading in np.random.default_rng(0).logistic(size=LOGGED):
-            run.tell(0, reading)
-    yield "a source that SciPy computes", resume_time(uncompiled, myopic, folder / "logistic")
+    logistic = [ae.Source(stats.logistic, loc=lambda theta: theta)]
+    saturating = [ae.Source(stats.norm, loc=lambda t, k=k: np.tanh(t[k])) for k in range(3)]
+    for name, prior, sources in [
+        ("a source that SciPy computes", stats.norm(0, 1), logistic),
+        ("a particle posterior", [stats.norm(0, 1)] * 3, saturating),
+    ]:
+        problem = ae.Problem(prior, sources, c=1e12, budget=2 * LOGGED)
+        with ae.Experiment(problem, log=folder / name) as run:
+            for step, reading in enumerate(np.random.default_rng(0).normal(size=LOGGED)):
+                run.tell(step % problem.stop, reading)
+        yield name, resume_time(problem, myopic, folder / name)
 
 
 def main():

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -187,3 +191,12 @@ def test_the_plot_is_saved_and_names_stay_text(tmp_path):
     assert (tmp_path / "readings.csv").read_text("utf-8").splitlines()[1] == f'"\'{name}",-0.5'
     replayed = ae.replay(run.problem, agents.Myopic(), tmp_path / "readings.csv")
     assert replayed.all_data.estimate == pytest.approx([-0.25])
+
+
+def test_the_example_of_an_instrument_finishes_its_log(tmp_path):
+    script, log = Path(__file__).parents[1] / "examples" / "instrument.py", tmp_path / "log.jsonl"
+    printed = subprocess.run([sys.executable, script, log], capture_output=True, check=True).stdout
+    with ae.Experiment("Threshold-v0", agents.Myopic(), log=log) as run:
+        assert f"threshold {run.estimate:.2f}" in printed.decode()
+        assert run.n_samples > 0
+        assert run.ask() is None

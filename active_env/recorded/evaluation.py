@@ -82,10 +82,16 @@ def _play(
     episodes = RecordedEpisodes(problem, min(default_batch_size(problem), len(subjects)), recording)
     played = play(episodes, agent, Stream.EXPERIMENT.key(seed), subjects, None)
     estimate = np.array([episodes.estimates[subject] for subject in subjects])
-    reference = estimate if everything is None else everything.estimate.reshape(estimate.shape)
+    distance = np.zeros(len(subjects))
+    if everything is not None:
+        # The same readings in another order differ only by rounding.
+        fewer = played.n_samples - episodes.wasted < everything.n_samples
+        distance = fewer * _distance(
+            problem, estimate - everything.estimate.reshape(estimate.shape)
+        )
     return Replayed(
         n_samples=played.n_samples,
-        distance=_distance(problem, estimate - reference),
+        distance=distance,
         total_cost=played.total_cost,
         posterior_cost=played.posterior_cost,
         wasted=episodes.wasted,

@@ -2,8 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -29,26 +29,19 @@ class Replayed:
     estimate: Floats  # the posterior mean; in model selection, each model's probability
 
 
-class ReplayResults(Mapping[str, Replayed]):
+class ReplayResults(dict[str, Replayed]):
     """Each agent's result by name, and `all_data`, from every reading. Print it for a table."""
 
     def __init__(
         self, recording: Recording, seed: int, all_data: Replayed, by_agent: dict[str, Replayed]
     ) -> None:
+        super().__init__(by_agent)
         self.problem, self.subjects = recording.problem, recording.subjects
         self.layout, self.n_empty_subjects = recording.description, recording.n_empty_subjects
-        self.seed, self.all_data, self._by_agent = seed, all_data, by_agent
+        self.seed, self.all_data = seed, all_data
 
-    def __getitem__(self, name: str) -> Replayed:
-        if name not in self._by_agent:
-            raise KeyError(checks.unknown("agent", name, self._by_agent))
-        return self._by_agent[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._by_agent)
-
-    def __len__(self) -> int:
-        return len(self._by_agent)
+    def __missing__(self, name: str) -> NoReturn:
+        raise KeyError(checks.unknown("agent", name, self))
 
     def _figures(self, result: Replayed) -> dict[str, Estimate]:
         values = {name: value for name, value in vars(result).items() if name != "estimate"}
@@ -116,7 +109,8 @@ class ReplayResults(Mapping[str, Replayed]):
             ]
             for name, figures in summaries
         ]
-        title = f"{self.problem}\n{len(self.subjects):,} subjects, {self.layout}, ± 95% intervals"
+        count = f"{len(self.subjects):,} subject{'s' * (len(self.subjects) > 1)}"
+        title = f"{self.problem}\n{count}, {self.layout}, ± 95% intervals"
         empty = self.n_empty_subjects
         notes = [f"Subjects left out for having no readings: {empty:,}"] if empty else []
         return Table(title, ["agent", *formats], rows, notes).as_text()
