@@ -1,6 +1,7 @@
 """The `active-env` command. Commands import what they need when they run, so help is quick."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -21,6 +22,8 @@ for _found in pkgutil.iter_modules(commands.__path__):
 
 def main() -> None:
     """Bad input gives one line on standard error and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every encoding has θ, σ and ±
+        sys.stdout.reconfigure(errors="replace")
     try:
         status = app(standalone_mode=False)
     except typer.Abort:
