@@ -103,7 +103,7 @@ class LinearModel(Candidate):
                 f"not of shape {self.covariance.shape}"
             )
         mean = one_each(f"{label}: mean", self.mean, count, "terms")
-        return GaussianCurves(mean @ terms, root @ terms, is_parametric=True)
+        return GaussianCurves(mean @ terms, root @ terms)
 
 
 class GaussianProcess(Candidate):

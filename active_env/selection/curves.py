@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from active_env.arrays import Floats, Ints
+from active_env.compiled import compiled, inlined
 from active_env.prior import Prior
 from active_env.problem import probes_of
 from active_env.selection.locations import as_argument
@@ -26,37 +27,58 @@ def square_root(covariance: Floats, label: str) -> Floats:
     return np.asarray((directions[:, kept] * np.sqrt(sizes[kept])).T * sd)
 
 
+@inlined
+def _inner(one: Floats, other: Floats, weights: Floats) -> float:
+    total = 0.0
+    for k in range(len(weights)):
+        total += weights[k] * one[k] * other[k]
+    return total
+
+
+@compiled
+def _project(terms: Floats, values: Floats, weights: Floats) -> Floats:
+    """Weighted least squares by Gram–Schmidt, which for so few terms is faster than LAPACK."""
+    fits, basis = np.zeros(values.shape), np.empty(terms.shape)
+    for row in range(len(values)):
+        rank, weight = 0, weights[row]
+        for part in range(len(terms)):
+            term, new = terms[part], basis[rank]
+            for k in range(len(new)):
+                new[k] = term[k]
+            for index in range(2 * rank):  # the second pass removes the first one's rounding
+                earlier = basis[index % rank]
+                overlap = _inner(new, earlier, weight)
+                for k in range(len(new)):
+                    new[k] -= overlap * earlier[k]
+            left = _inner(new, new, weight)
+            if left > 1e-22 * _inner(term, term, weight):
+                share, scale = _inner(new, values[row], weight) / left, 1 / np.sqrt(left)
+                for k in range(len(new)):
+                    fits[row, k] += share * new[k]
+                    new[k] *= scale
+                rank += 1
+    return fits
+
+
 @dataclasses.dataclass(frozen=True)
 class GaussianCurves:
     """`mean + z @ root`, where z is standard normal."""
 
     mean: Floats
     root: Floats
-    is_parametric: bool  # so that least squares can fit it
+    is_parametric: bool = True  # so that least squares can fit it
 
     @property
     def size(self) -> int:
         return len(self.root)
-
-    @property
-    def unit_root(self) -> Floats:
-        """The same directions at one length, so that a narrow prior hides none from a fit."""
-        length = np.linalg.norm(self.root, axis=1, keepdims=True)
-        return np.asarray(self.root / np.where(length > 0, length, 1))
 
     def sample(self, levels: Floats) -> Floats:
         """K×n curves from size×n uniform numbers."""
         return np.asarray(self.mean[:, None] + self.root.T @ special.ndtri(levels))
 
     def fit(self, values: Floats, weights: Floats) -> Floats:
-        """n×K curves of least Σ weights × misfit²; of equally good ones, one near the mean."""
-        basis, reach = self.unit_root, np.sqrt(weights)
-        # Episodes share few designs, so each is inverted once.
-        as_bytes = np.ascontiguousarray(reach).view(f"V{reach[0].nbytes}")[:, 0]
-        _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
-        inverse = np.linalg.pinv(reach[first, :, None] * basis.T, rtol=1e-11)[which]
-        parts = np.einsum("nrk,nk->nr", inverse, reach * (values - self.mean))
-        return np.asarray(self.mean + parts @ basis)
+        """n×K curves of least Σ weights × misfit². Terms that earlier ones make idle stay put."""
+        return self.mean + _project(np.ascontiguousarray(self.root), values - self.mean, weights)
 
     def log_density(self, values: Floats, sd: Floats) -> Floats:
         """Of K×n curves seen with the noise `sd`, up to a constant that all candidates share."""
@@ -141,7 +163,7 @@ class NonlinearCurves:
         steps = 1e-5 * np.diag(prior.spread)
         above, below = prior.inside(theta + steps), prior.inside(theta - steps)
         slopes = (self.at(above) - self.at(below)) / np.diag(above - below)
-        return GaussianCurves(self.at(theta)[:, 0], (slopes * prior.spread).T, is_parametric=True)
+        return GaussianCurves(self.at(theta)[:, 0], (slopes * prior.spread).T)
 
     def log_density(self, values: Floats, sd: Floats) -> Floats:
         """As for Gaussian curves, on the tangent."""

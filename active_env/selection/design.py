@@ -108,9 +108,9 @@ def optimal_design(
 
 def _minimax(rival: GaussianCurves, truth: Floats, sd: Floats) -> tuple[Floats, Floats]:
     """The weights and the fit. The best weights are the duals of the fit of least worst error."""
-    basis = (
-        linalg.orth((rival.unit_root / sd).T, rcond=1e-11) if rival.size else np.zeros((len(sd), 0))
-    )
+    terms = rival.root[rival.root.any(axis=1)] / sd
+    # At one length, so that a narrow prior hides no term.
+    basis = linalg.orth(terms.T / np.linalg.norm(terms, axis=1), rcond=1e-11)
     offsets = (truth - rival.mean) / sd
     offsets -= basis @ (basis.T @ offsets)
     scale = np.abs(offsets).max()

@@ -16,7 +16,7 @@ from active_env.problem import Problem
 from active_env.selection import locations as places
 from active_env.selection.candidates import Candidate
 from active_env.selection.curves import Curves, GaussianCurves, NonlinearCurves
-from active_env.selection.world import World, new_priors
+from active_env.selection.world import Priors, World, new_priors
 from active_env.source import Source
 
 MAX_LOCATIONS = 1_000
@@ -201,19 +201,24 @@ class ModelSelection(Problem):
         return np.vstack([theta, self.nearest_model(theta)])
 
     @functools.cached_property
-    def sensors(self) -> World:  # type: ignore[override]
-        # Compiled code holds no Gaussian for a nonlinear model.
-        gaussians = [
-            one if isinstance(one, GaussianCurves) else GaussianCurves(one.mean, one.root[:0], True)
-            for one in self.curves
-        ]
-        noise = np.array([self.noise, self.outlier_sd])
-        return World(
-            needs_scipy=False,
-            first_parameter=np.array([0, self.stop + 2]),
-            locations=self.stop,
-            priors=new_priors(gaussians, noise, self.outliers, self.drift),
+    def compiled_priors(self) -> Priors:
+        """A nonlinear model has no rows there."""
+        return self.as_priors(
+            [
+                one if isinstance(one, GaussianCurves) else GaussianCurves(one.mean, one.root[:0])
+                for one in self.curves
+            ]
         )
+
+    def as_priors(self, curves: Sequence[GaussianCurves]) -> Priors:
+        """These curves under the problem's noise, outliers and drift."""
+        return new_priors(
+            curves, np.array([self.noise, self.outlier_sd]), self.outliers, self.drift
+        )
+
+    @functools.cached_property
+    def sensors(self) -> World:  # type: ignore[override]
+        return World(False, np.array([0, self.stop + 2]), self.stop, self.compiled_priors)
 
     @property
     def fisher(self) -> NoReturn:

@@ -33,14 +33,14 @@ class SelectionBelief(Belief):
         assert isinstance(problem, ModelSelection)
         if not all(isinstance(curves, GaussianCurves) for curves in problem.curves):
             return 1000
-        numbers = problem.sensors.priors.root.size * (HYPOTHESES if problem.outliers else 1)
+        numbers = problem.compiled_priors.root.size * (HYPOTHESES if problem.outliers else 1)
         return 1 + problem.stop / 20 + numbers / 300
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         super().__init__(problem, ledger)
         rows, width, curves = self.rows, padded(problem.stop), self.problem.curves
         is_gaussian = np.array([isinstance(one, GaussianCurves) for one in curves])
-        self.fields = new_fields(self.problem.sensors.priors, rows)
+        self.fields = new_fields(self.problem.compiled_priors, rows)
         self.arrays = contest.Contest(
             ledger,
             contest.Odds(

@@ -18,7 +18,6 @@ from active_env.ledger import Ledger
 from active_env.selection.candidates import GaussianProcess
 from active_env.selection.curves import GaussianCurves
 from active_env.selection.problem import ModelSelection
-from active_env.selection.world import new_priors
 
 # The departures that it looks for: SDs in units of the noise, lengths in units of the extent.
 _SIZES, _LENGTHS = (1, 4, 30), (0.3, 0.06)
@@ -56,8 +55,7 @@ def _catch_up(
 
 class CatchAll:
     def __init__(self, problem: ModelSelection, ledger: Ledger) -> None:
-        noise = np.array([problem.noise, problem.outlier_sd])
-        priors = new_priors(_catch_all(problem), noise, problem.outliers, problem.drift)
+        priors = problem.as_priors(_catch_all(problem))
         places = int(np.clip(_MEMORY // bytes_per_row(priors), 1, len(ledger.episode)))
         self._arrays = Ref(new_fields(priors, places)), Ref(ledger), np.full((places, 2), -1)
 
