@@ -120,7 +120,8 @@ class NonlinearCurves:
         try:
             with np.errstate(all="ignore"):
                 values = self._curve(x, shown if self.prior.is_vector else shown[0])
-            return np.broadcast_to(np.asarray(values, float), (len(points), theta.shape[1]))
+            table, shape = np.asarray(values, float), (len(points), theta.shape[1])
+            return table if table.shape == shape else np.broadcast_to(table, shape).copy()
         except Exception as error:
             raise ValueError(
                 f"{self._label}: curve(x, theta) must broadcast a column of x against a row of θ, "

@@ -3,19 +3,68 @@
 import functools
 
 import numpy as np
+from scipy import special
 from scipy.stats import qmc
 
 from active_env import chance
-from active_env.arrays import Floats, Ints
+from active_env.arrays import Floats
 from active_env.beliefs import smc
 from active_env.beliefs.selection.contest import UNBORN
 from active_env.beliefs.selection.fields import Fields, check_memory
+from active_env.compiled import compiled
 from active_env.ledger import Ledger, history
 from active_env.models.sensors import IMPOSSIBLE
+from active_env.prior import Prior
 from active_env.selection.curves import NonlinearCurves
 from active_env.selection.problem import ModelSelection
 
 PARTICLES = 2048
+_REACH, _STEPS = 6.5, 2600  # of the table from normal scores to θ
+
+
+class NormalScores(smc.FreeCoordinates):
+    """Particles as standard normal scores, so that a move needs no call to scipy's densities.
+
+    θ follows from a table of the prior's quantiles, continued in a straight line past its ends.
+    """
+
+    def __init__(self, prior: Prior) -> None:
+        self._prior = prior
+        self._mixing = np.linalg.cholesky(prior.covariance / np.outer(prior.sd, prior.sd))
+        scores = np.linspace(-_REACH, _REACH, _STEPS + 1)
+        self._table = prior.quantiles(special.ndtr(scores))
+        self._bounds = prior.inside(np.tile([-np.inf, np.inf], (prior.size, 1)))
+
+    def of(self, theta: Floats) -> Floats:
+        return theta
+
+    def theta_and_log_prior(self, free: Floats) -> tuple[Floats, Floats]:
+        return free, -0.5 * np.einsum("pn,pn->n", free, free)
+
+    def theta(self, scores: Floats) -> Floats:
+        return _look_up(self._table, self._bounds, self._mixing @ scores)
+
+
+@compiled
+def _look_up(table: Floats, bounds: Floats, scores: Floats) -> Floats:
+    theta = np.empty(scores.shape)
+    for part in range(len(scores)):
+        for particle in range(scores.shape[1]):
+            place = (scores[part, particle] + _REACH) * (_STEPS / (2 * _REACH))
+            step = int(min(max(place, 0), _STEPS - 1))
+            value = table[part, step] + (place - step) * (table[part, step + 1] - table[part, step])
+            theta[part, particle] = min(max(value, bounds[part, 0]), bounds[part, 1])
+    return theta
+
+
+@compiled
+def _misfit(values: Floats, centre: Floats, weight: Floats) -> Floats:
+    """Each particle's Σ weight × (value − centre)², where `values` is location × particle."""
+    total = np.zeros(values.shape[1])
+    for k in range(len(values)):
+        for particle in range(len(total)):
+            total[particle] += weight[k] * (values[k, particle] - centre[k]) ** 2
+    return total
 
 
 class Cloud:
@@ -25,31 +74,30 @@ class Cloud:
         curves, rows = problem.curves[model], len(ledger.episode)
         assert isinstance(curves, NonlinearCurves)
         self._problem, self._curves, self._model = problem, curves, model
-        self._ledger, self._fields = ledger, fields
+        self._ledger, self._fields, self._space = ledger, fields, NormalScores(curves.prior)
         _, self._distinct, self._twin = np.unique(
             problem.locations, axis=0, return_index=True, return_inverse=True
         )
         check_memory(rows, 8 * PARTICLES * (curves.size + 1))
-        self._space = smc.FreeCoordinates(curves.prior)
         levels = qmc.Sobol(curves.size, seed=0).random(PARTICLES).T
-        self._first_theta = curves.prior.sample(np.clip(levels, 1e-10, 1 - 1e-10))
-        self._theta = np.zeros((rows, curves.size, PARTICLES))
+        self._first_scores = special.ndtri(np.clip(levels, 1e-10, 1 - 1e-10))
+        self._scores = np.zeros((rows, curves.size, PARTICLES))
         self._weights = np.zeros((rows, PARTICLES))
 
     def catch_up(self, row: int, learned: int) -> None:
         """Take in a row's readings, of which it knew `learned`."""
         evidence = self._fields.log_evidence[row]
         if learned == UNBORN:
-            self._theta[row], self._weights[row], learned = self._first_theta, 1 / PARTICLES, 0
+            self._scores[row], self._weights[row], learned = self._first_scores, 1 / PARTICLES, 0
             evidence[self._model], self._fields.weight[row, self._model, 0] = 0, 1
-        latest = history(self._ledger, row, learned)
-        if len(latest[0]):
-            self._theta[row], self._weights[row], log_density = smc.absorb(
+        if len(history(self._ledger, row, learned)[0]):
+            earlier = functools.cache(lambda: self._likelihood(row, 0, learned))  # only moves ask
+            self._scores[row], self._weights[row], log_density = smc.absorb(
                 self._space,
-                self._theta[row],
+                self._scores[row],
                 self._weights[row],
-                functools.partial(self._log_likelihood, *history(self._ledger, row, end=learned)),
-                functools.partial(self._log_likelihood, *latest),
+                lambda scores: earlier()(scores),
+                self._likelihood(row, learned, None),
                 functools.partial(self._generator, row),
             )
             evidence[self._model] += log_density
@@ -62,34 +110,42 @@ class Cloud:
         key, time = int(self._ledger.key[row]), int(self._ledger.n_samples[row])
         return np.random.default_rng([key, -chance.FOR_BELIEF, time, self._model])
 
-    def _log_likelihood(self, sources: Ints, readings: Floats, theta: Floats) -> Floats:
-        problem = self._problem
-        places, which = np.unique(self._twin[sources], return_inverse=True)
-        values, sd = self._curves.at(theta, self._distinct[places]), problem.noise[sources]
-        with np.errstate(all="ignore"):
-            if problem.outliers:
-                squares, wild_sd = (
-                    (values[which] - readings[:, None]) ** 2,
-                    problem.outlier_sd[sources],
-                )
+    def _likelihood(self, row: int, start: int, end: int | None) -> smc.LogLikelihood:
+        """Of a row's readings between two times."""
+        problem, (sources, readings) = self._problem, history(self._ledger, row, start, end)
+        twins, sd = self._twin[sources], problem.noise[sources]
+        # Without outliers, a location's readings act as one, at their average.
+        precision = np.bincount(twins, sd**-2.0).astype(float)
+        places = np.flatnonzero(precision)
+        which, precision = places.searchsorted(twins), precision[places]
+        average = np.bincount(which, readings / sd**2) / precision
+        constant = -0.5 * (((readings - average[which]) / sd) ** 2).sum() - np.log(sd).sum()
+        kinds = (
+            (1 - problem.outliers, sd[:, None]),
+            (problem.outliers, problem.outlier_sd[sources, None]),
+        )
+
+        def log_likelihood(scores: Floats) -> Floats:
+            values = self._curves.at(self._space.theta(scores), self._distinct[places])
+            if not problem.outliers:
+                total = constant - 0.5 * _misfit(np.ascontiguousarray(values), average, precision)
+                return np.asarray(np.fmax(total, IMPOSSIBLE))
+            with np.errstate(all="ignore"):
+                squares = (values[which] - readings[:, None]) ** 2
                 sound, wild = (
-                    np.log(share / one)[:, None] - squares * (0.5 / one**2)[:, None]
-                    for share, one in [(1 - problem.outliers, sd), (problem.outliers, wild_sd)]
+                    np.log(share / one) - squares * (0.5 / one**2) for share, one in kinds
                 )
-                total = (np.maximum(sound, wild) + np.log1p(np.exp(-abs(sound - wild)))).sum(axis=0)
-            else:  # a location's readings act as one, at their average
-                precision = np.bincount(which, sd**-2.0)
-                average = np.bincount(which, readings / sd**2) / precision
-                scatter = (((readings - average[which]) / sd) ** 2).sum()
-                misfit = precision @ (values - average[:, None]) ** 2
-                total = -0.5 * (misfit + scatter) - np.log(sd).sum()
-        return np.asarray(np.fmax(total, IMPOSSIBLE))
+                each = np.maximum(sound, wild) + np.log1p(np.exp(-abs(sound - wild)))
+            return np.asarray(np.fmax(each.sum(axis=0), IMPOSSIBLE))
+
+        return log_likelihood
 
     def _spread(self, row: int) -> tuple[Floats, Floats]:
         """The mean curve at the distinct locations, and each particle's offset from it."""
-        values = self._curves.at(self._theta[row], self._distinct)
-        # Moves can reach past the checked part of the prior, where a curve may be undefined.
-        values = np.where(np.abs(values) < 1e100, values, 0)
+        values = self._curves.at(self._space.theta(self._scores[row]), self._distinct)
+        if not -1e100 < values.min() <= values.max() < 1e100:
+            # Moves can reach past the checked part of the prior, where a curve may be undefined.
+            values = np.where(np.abs(values) < 1e100, values, 0)
         mean = values @ self._weights[row]
         return mean, values - mean[:, None]
 

@@ -15,10 +15,22 @@ import numpy as np
 
 from active_env.arrays import Floats
 from active_env.compiled import inlined, outlined
-from active_env.compiled.lanes import WIDTH, double, load, maximum, store
+from active_env.compiled.lanes import (
+    WIDTH,
+    double,
+    exp,
+    largest,
+    load,
+    maximum,
+    single,
+    sqrt,
+    store,
+    total,
+    where_positive,
+)
 from active_env.selection.world import Priors
 
-HYPOTHESES = 16
+HYPOTHESES = WIDTH  # one to a lane
 MAX_BYTES = 8 * 2**30
 
 
@@ -67,7 +79,7 @@ def new_fields(priors: Priors, rows: int) -> Fields:
         variance=np.zeros((rows, pooled + 1, *priors.mean.shape)),
         root=np.zeros((rows, hypotheses, *priors.root.shape)),
         column=np.zeros((2, len(priors.root))),
-        branches=np.zeros((hypotheses, 2)),
+        branches=np.zeros((2, hypotheses)),
     )
 
 
@@ -97,19 +109,12 @@ def learn(fields: Fields, row: int, model: int, source: int, reading: float) -> 
         _branch(fields, row, model, source, reading)
     else:
         noise = fields.priors.noise[0, source]
-        fields.log_evidence[row, model] += _log_density(fields, row, 0, model, source, 0, reading)
+        variance = fields.variance[row, 0, model, source] + noise
+        error = reading - fields.mean[row, 0, model, source]
+        fields.log_evidence[row, model] -= 0.5 * (error * error / variance + math.log(variance))
         _condition(fields, row, 0, model, source, noise, reading)
     if fields.pooled:
         _pool(fields, row, model)
-
-
-@inlined
-def _log_density(
-    fields: Fields, row: int, slot: int, model: int, source: int, wild: int, reading: float
-) -> float:
-    variance = fields.variance[row, slot, model, source] + fields.priors.noise[wild, source]
-    error = reading - fields.mean[row, slot, model, source]
-    return float(-0.5 * (error * error / variance + math.log(variance)))
 
 
 @outlined
@@ -118,10 +123,10 @@ def _condition(
 ) -> None:
     priors, root, column, drift = fields.priors, fields.root, fields.column, fields.priors.drift
     first, end = priors.first[model], priors.first[model + 1]
-    total = fields.variance[row, slot, model, source] + noise
-    step = (reading - fields.mean[row, slot, model, source]) / total
+    spread = fields.variance[row, slot, model, source] + noise
+    step = (reading - fields.mean[row, slot, model, source]) / spread
     # Kalman's update of one factor, or Potter's of both.
-    shrink = 1 / total if drift else 1 / (total + math.sqrt(total * noise))
+    shrink = 1 / spread if drift else 1 / (spread + math.sqrt(spread * noise))
     for part in range(first, end):
         value = root[row, slot, part, source]
         column[0, part], column[1, part] = (
@@ -150,54 +155,62 @@ def _condition(
 
 @outlined
 def _branch(fields: Fields, row: int, model: int, source: int, reading: float) -> None:
-    branches, slots, noise = fields.branches, len(fields.branches), fields.priors.noise
+    branches, noise = fields.branches, fields.priors.noise
     _weigh_branches(fields, row, model, source, reading)
     kept, free = _keep_likeliest(branches), 0
-    for slot in range(slots):
-        if branches[slot, 0] > 0 and branches[slot, 1] > 0:
-            while branches[free, 0] + branches[free, 1] > 0:
+    for slot in range(HYPOTHESES):
+        if branches[0, slot] > 0 and branches[1, slot] > 0:
+            while branches[0, free] + branches[1, free] > 0:
                 free += 1
             _copy(fields, row, model, slot, free)
-            branches[free, 1], branches[slot, 1] = branches[slot, 1], 0.0
-    for slot in range(slots):
-        wild = int(branches[slot, 1] > 0)
-        fields.weight[row, model, slot] = branches[slot, wild] / kept
-        if branches[slot, wild] > 0:
+            branches[1, free], branches[1, slot] = branches[1, slot], 0.0
+    for slot in range(HYPOTHESES):
+        wild = int(branches[1, slot] > 0)
+        fields.weight[row, model, slot] = branches[wild, slot] / kept
+        if branches[wild, slot] > 0:
             _condition(fields, row, slot, model, source, noise[wild, source], reading)
 
 
 @inlined
 def _weigh_branches(fields: Fields, row: int, model: int, source: int, reading: float) -> None:
-    branches, outliers, top, total = fields.branches, fields.priors.outliers, -math.inf, 0.0
-    for slot in range(len(branches)):
-        for wild in range(2):
-            branches[slot, wild] = -math.inf
-            if fields.weight[row, model, slot] > 0:
-                branches[slot, wild] = _log_density(fields, row, slot, model, source, wild, reading)
-                top = max(top, branches[slot, wild])
-    for slot in range(len(branches)):
-        for wild in range(2):
-            chance = fields.weight[row, model, slot] * (outliers if wild else 1 - outliers)
-            branches[slot, wild] = chance * math.exp(branches[slot, wild] - top)
-            total += branches[slot, wild]
-    fields.log_evidence[row, model] += top + math.log(total)
+    branches, priors = fields.branches, fields.priors
+    for slot in range(HYPOTHESES):
+        branches[0, slot] = reading - fields.mean[row, slot, model, source]
+        branches[1, slot] = fields.variance[row, slot, model, source]
+    weight, error = load(fields.weight, (row, model, 0)), load(branches, (0, 0))
+    exponent = where_positive(weight, error * error * -0.5, -math.inf)
+    sound = load(branches, (1, 0)) + priors.noise[0, source]
+    wild = load(branches, (1, 0)) + priors.noise[1, source]
+    top = largest(exponent / wild)
+    for kind, variance, share in ((0, sound, 1 - priors.outliers), (1, wild, priors.outliers)):
+        density = double(exp(single(exponent / variance - top))) / sqrt(variance)
+        store(branches, (kind, 0), weight * density * share)
+    mass = total(load(branches, (0, 0)) + load(branches, (1, 0)))
+    fields.log_evidence[row, model] += top + math.log(mass)
 
 
 @inlined
 def _keep_likeliest(branches: Floats) -> float:
     """Set the lighter half to 0, and return the weight that is left."""
-    alive, kept = 0, 0.0
-    for slot in range(len(branches)):
-        alive += int(branches[slot, 0] > 0) + int(branches[slot, 1] > 0)
-    for _ in range(alive - len(branches)):
-        least, place = math.inf, 0
-        for branch in range(2 * len(branches)):
-            if 0 < branches[branch >> 1, branch & 1] < least:
-                least, place = branches[branch >> 1, branch & 1], branch
-        branches[place >> 1, place & 1] = 0.0
-    for slot in range(len(branches)):
-        kept += branches[slot, 0] + branches[slot, 1]
-    return kept
+    sound, wild = load(branches, (0, 0)), load(branches, (1, 0))
+    least, heavier = math.inf, 0.0  # the lightest weight to keep, and how many are above it
+    for kind in range(2):
+        for slot in range(HYPOTHESES):
+            weight = branches[kind, slot]
+            above = where_positive(sound - weight, 1.0, 0.0) + where_positive(
+                wild - weight, 1.0, 0.0
+            )
+            count = total(above)
+            if count < HYPOTHESES and weight < least:
+                least, heavier = weight, count
+    for kind in range(2):
+        for slot in range(HYPOTHESES):
+            heavier += branches[kind, slot] == least
+            is_kept = branches[kind, slot] > least or (
+                branches[kind, slot] == least and heavier <= HYPOTHESES
+            )
+            branches[kind, slot] *= is_kept
+    return float(total(load(branches, (0, 0)) + load(branches, (1, 0))))
 
 
 @inlined

@@ -9,7 +9,6 @@ evidence instead can only lower it.
 import itertools
 
 import numpy as np
-from scipy import special
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.selection.fields import Fields, bytes_per_row, forget, learn, new_fields
@@ -63,4 +62,4 @@ class CatchAll:
         """A tag names a row's episode: no other row, and no other episode of it, has the same."""
         evidence = np.empty((len(rows), len(_SIZES) * len(_LENGTHS)))
         _catch_up(*self._arrays, rows, tags, evidence)  # type: ignore[arg-type]
-        return np.asarray(special.logsumexp(evidence, axis=1) - np.log(evidence.shape[1]))
+        return np.asarray(np.logaddexp.reduce(evidence, axis=1) - np.log(evidence.shape[1]))
