@@ -51,7 +51,7 @@ def alarms(episodes):
     print("\n| truth |", *(f"{type(rule).__name__} |" for rule in rules))
     print("| --- |" + " --- |" * len(rules))
     for name, (problem, truth) in cases.items():
-        runs = (follow(problem, rule, truth, episodes // 10, seed=0) for rule in rules)
+        runs = (follow(problem, rule, truth, episodes // 20, seed=0) for rule in rules)
         shares = [np.any([state.none_fits() for state in run], axis=0).mean() for run in runs]
         print(f"| {name} |", *(f"{share:.1%} |" for share in shares), flush=True)
 

@@ -3,7 +3,7 @@
 Each run goes on until the chance of error is 1% or the readings run out. Crossing the whole site
 costs as much as two readings, as in ModelSelection-v0.
 
-    python benchmarks/selection_real.py DATA_FOLDER [--runs 200]
+    python benchmarks/selection_real.py DATA_FOLDER [--runs 100]
 
 The folder holds nist_chwirut1.csv (D. Chwirut, NIST Statistical Reference Datasets), and
 fendt_sensors.csv and fendt_soil_temperature.csv (Fersch et al. 2020, CC BY 4.0).
@@ -92,7 +92,7 @@ def compare(problem, runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     arguments = parser.parse_args()
     compare(*chwirut(arguments.folder, arguments.runs))
     for scattered in False, True:

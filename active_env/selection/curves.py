@@ -14,6 +14,9 @@ from active_env.prior import Prior
 from active_env.problem import probes_of
 from active_env.selection.locations import as_argument
 
+HUGE = 1e50  # a curve that overflows in its prior's far tails is held at this
+_TYPICAL = 512  # the probes after these include far tails
+
 
 def square_root(covariance: Floats, label: str) -> Floats:
     """As few rows as give `root.T @ root == covariance`."""
@@ -95,7 +98,7 @@ class GaussianCurves:
 
 
 class NonlinearCurves:
-    """`curve(x, θ)` under a prior of θ. `mean` and `root` are its first two moments."""
+    """`curve(x, θ)` under a prior of θ. `mean` and `root` are rough moments, without its tails."""
 
     is_parametric = True
 
@@ -106,10 +109,11 @@ class NonlinearCurves:
         self._curve, self._points, self._label = curve, points, label
         self._probes = probes_of(prior)
         self._probed = self._checked(self._probes)
+        typical = self._checked(self._probes[:, :_TYPICAL], limit=HUGE)
         alone = self.at(self._probes[:, :1], np.array([0]))
-        if not np.allclose(alone, self._probed[:1, :1], rtol=1e-6, atol=0):
+        if not np.allclose(alone, typical[:1, :1], rtol=1e-6, atol=0):
             raise ValueError(f"{label}: curve(x, theta) must work element by element")
-        typical = self._probed[:, :512]  # the later probes include far tails
+        typical = np.clip(typical, *np.quantile(typical, [0.01, 0.99], axis=1, keepdims=True))
         self.mean = typical.mean(axis=1)
         self.root = (typical.T - self.mean) / np.sqrt(typical.shape[1])
 
@@ -128,15 +132,15 @@ class NonlinearCurves:
                 f"but failed ({type(error).__name__}: {error})"
             ) from error
 
-    def _checked(self, theta: Floats) -> Floats:
+    def _checked(self, theta: Floats, limit: float = np.inf) -> Floats:
         values = self.at(theta)
-        if not (valid := np.abs(values) < 1e50).all():
+        if not (valid := np.abs(values) <= limit).all():
             source, column = np.argwhere(~valid)[0]
             raise ValueError(
                 f"{self._label} is {values[source, column]} at x = {self._points[source]} and "
                 f"θ = {theta[:, column]}: choose a prior under which the curve stays finite"
             )
-        return values
+        return np.clip(values, -HUGE, HUGE)
 
     def sample(self, levels: Floats) -> Floats:
         return self._checked(self.prior.sample(levels))
@@ -145,9 +149,9 @@ class NonlinearCurves:
         prior, reach = self.prior, np.sqrt(weights)
         start = self._probes[:, (weights @ (self._probed - values[:, None]) ** 2).argmin()]
         if not weights.any():
-            return prior.median
+            return np.asarray(prior.median)
         fit = optimize.least_squares(
-            lambda theta: reach * (self.at(theta[:, None])[:, 0] - values),
+            lambda theta: reach * (np.clip(self.at(theta[:, None])[:, 0], -HUGE, HUGE) - values),
             start,
             bounds=(prior.lower, prior.upper),
             x_scale=prior.spread,

@@ -50,7 +50,7 @@ class Design:
         given = _counts(counts)
         if given.shape[-1:] != self.weights.shape:
             raise ValueError(
-                f"counts must end in the {len(self.weights)} locations, not have shape {given.shape}"
+                f"counts must end in the {len(self.weights)} locations, not be {given.shape}"
             )
         weights = given.reshape(-1, len(self.weights)) / self.noise**2
         fits = self._rival.fit(np.broadcast_to(self.truth, weights.shape), weights)

@@ -164,7 +164,8 @@ class ModelSelection(Problem):
                     f"the nonlinear model {name!r} cannot drift: use drift=0, or only "
                     "LinearModel and GaussianProcess"
                 )
-            if (np.abs(curves.root) > MAX_SIGNAL_TO_NOISE * self.noise).any():
+            is_wide = (np.abs(curves.root) > MAX_SIGNAL_TO_NOISE * self.noise).any()
+            if is_wide and isinstance(curves, GaussianCurves):
                 raise ValueError(
                     f"the prior of the model {name!r} is over {MAX_SIGNAL_TO_NOISE:g} times as "
                     "wide as the noise, which rounding would swamp: narrow it"

@@ -77,7 +77,8 @@ class SelectionBelief(Belief):
 
     def fit_p_value(self, rows: Ints) -> Floats:
         other = self._catch_all.log_evidence(rows, self.arrays.births[rows] * self.rows + rows)
-        return np.exp(np.minimum(self.fields.log_evidence[rows].max(axis=1) - other, 0))
+        best = self.fields.log_evidence[rows].max(axis=1)
+        return np.asarray(np.exp(np.minimum(best - other, 0)))
 
     def features(self, summary: bool) -> list[Feature]:
         return contest.features(self.problem, summary)

@@ -15,7 +15,7 @@ from active_env.compiled import compiled
 from active_env.ledger import Ledger, history
 from active_env.models.sensors import IMPOSSIBLE
 from active_env.prior import Prior
-from active_env.selection.curves import NonlinearCurves
+from active_env.selection.curves import HUGE, NonlinearCurves
 from active_env.selection.problem import ModelSelection
 
 PARTICLES = 2048
@@ -71,9 +71,8 @@ class Cloud:
     """One model's particles in every row. It writes its evidence and moments into `fields`."""
 
     def __init__(self, problem: ModelSelection, model: int, ledger: Ledger, fields: Fields) -> None:
-        curves, rows = problem.curves[model], len(ledger.episode)
-        assert isinstance(curves, NonlinearCurves)
-        self._problem, self._curves, self._model = problem, curves, model
+        self._problem, self._model = problem, model
+        curves, rows = self._curves, len(ledger.episode)
         self._ledger, self._fields, self._space = ledger, fields, NormalScores(curves.prior)
         _, self._distinct, self._twin = np.unique(
             problem.locations, axis=0, return_index=True, return_inverse=True
@@ -83,6 +82,13 @@ class Cloud:
         self._first_scores = special.ndtri(np.clip(levels, 1e-10, 1 - 1e-10))
         self._scores = np.zeros((rows, curves.size, PARTICLES))
         self._weights = np.zeros((rows, PARTICLES))
+
+    @property
+    def _curves(self) -> NonlinearCurves:
+        """Held only through the problem, which knows how to pickle a user's lambda."""
+        curves = self._problem.curves[self._model]
+        assert isinstance(curves, NonlinearCurves)
+        return curves
 
     def catch_up(self, row: int, learned: int) -> None:
         """Take in a row's readings, of which it knew `learned`."""
@@ -143,9 +149,9 @@ class Cloud:
     def _spread(self, row: int) -> tuple[Floats, Floats]:
         """The mean curve at the distinct locations, and each particle's offset from it."""
         values = self._curves.at(self._space.theta(self._scores[row]), self._distinct)
-        if not -1e100 < values.min() <= values.max() < 1e100:
+        if not -HUGE < values.min() <= values.max() < HUGE:
             # Moves can reach past the checked part of the prior, where a curve may be undefined.
-            values = np.where(np.abs(values) < 1e100, values, 0)
+            values = np.nan_to_num(np.clip(values, -HUGE, HUGE))
         mean = values @ self._weights[row]
         return mean, values - mean[:, None]
 

@@ -20,7 +20,7 @@ from active_env.selection.problem import ModelSelection
 
 # The departures that it looks for: SDs in units of the noise, lengths in units of the extent.
 _SIZES, _LENGTHS = (1, 4, 30), (0.3, 0.06)
-_MEMORY = 2**28  # past this, rows share places and are replayed from their first reading
+_MEMORY = 2**30  # past this, rows share places and are replayed from their first reading
 
 
 def _catch_all(problem: ModelSelection) -> list[GaussianCurves]:
