@@ -113,7 +113,8 @@ class NormalModel(_CommonModel):
     def total_log_likelihood(self, readings: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):
             scatter = np.fmin(0.5 * readings.var() / parameters[1] ** 2, 1e200)
-        return len(readings) * (self.log_likelihood(readings.mean(), parameters) - scatter)
+        at_mean = self.log_likelihood(readings.mean(), parameters)
+        return np.asarray(len(readings) * (at_mean - scatter))
 
     def terms(self, parameters: Floats) -> Floats:
         if self.code == sensors.NORMAL:

@@ -39,8 +39,10 @@ class QuadratureBelief(Belief):
 
     @staticmethod
     def effort(problem: Problem) -> float:
-        nodes = 1 if problem.prior.size == 1 else 20
-        return nodes * (100 if problem.sensors.needs_scipy else 1) + problem.stop / 20
+        # Readings that are not finite in number make `gain` an integral for each source.
+        integrals = np.count_nonzero(problem.sensors.family != FINITE)
+        per_tile = 1 + integrals / 10 + problem.stop / 100 + 100 * problem.sensors.needs_scipy
+        return float(per_tile * (1 if problem.prior.size == 1 else 20) + problem.stop / 25)
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         super().__init__(problem, ledger)
@@ -59,6 +61,7 @@ class QuadratureBelief(Belief):
                 outlook=self._signals.new_outlook(nodes),
                 slots=self._new_slots(1, nodes),
                 n_slots=np.zeros(self.rows, np.int64),
+                unresolved=np.zeros(self.rows, np.int64),
                 settled=np.zeros(self.rows, bool),
                 shown=np.zeros(self.rows, bool),
                 top=np.zeros(self.rows),

@@ -29,7 +29,9 @@ from active_env.compiled.lanes import (
 )
 from active_env.features import Screen
 from active_env.ledger import Ledger
-from active_env.models.sensors import Sensors
+from active_env.models.sensors import IMPOSSIBLE, Sensors
+
+_LONGEST_SEARCH = 1000  # in tiles, for a θ that explains all the readings
 
 
 class Slots(NamedTuple):
@@ -53,6 +55,7 @@ class Mesh(NamedTuple):
     slots: Slots
     # By episode:
     n_slots: Ints
+    unresolved: Ints  # how many of its slots are marked to be split
     settled: Bools
     shown: Bools  # whether the screen has its sources' features
     top: Floats  # the highest of its logs
@@ -64,7 +67,7 @@ class Mesh(NamedTuple):
     scores: Singles  # by part first: (θ − mean) / SD
 
     def restart(self, row: int) -> None:
-        self.n_slots[row] = len(self.first_tiles)
+        self.n_slots[row], self.unresolved[row] = len(self.first_tiles), 0
         self.settled[row] = self.shown[row] = False
         for slot in range(len(self.first_tiles)):
             _place(self, row, slot, self.first_tiles[slot])
@@ -105,13 +108,16 @@ def _settle(mesh: Mesh, row: int) -> bool:
         for slot in range(mesh.n_slots[row] if mesh.sensors.needs_scipy else 0):
             if mesh.slots.scored[row, slot] < now:
                 return False
-        _summarise(mesh, row)
-        unresolved = mark_unresolved(mesh, row)
-        if unresolved == 0:
+        if mesh.unresolved[row] == 0:  # or else this goes on from where it waited for Python
+            _summarise(mesh, row)
+            is_lost = mesh.top[row] < IMPOSSIBLE / 2 and mesh.n_slots[row] > _LONGEST_SEARCH
+            mesh.unresolved[row] = 0 if is_lost else mark_unresolved(mesh, row)
+        if mesh.unresolved[row] == 0:
             mesh.settled[row] = True
             return True
-        if not _can_split(mesh, row, unresolved):
+        if not _can_split(mesh, row):
             return False
+        mesh.unresolved[row] = 0
         first_new = _split(mesh, row)
         for time in range(now):
             if not np.isnan(ledger.readings[time, row]):
@@ -237,13 +243,13 @@ def _set_moments(posterior: Posterior, row: int, part: int, shift: float, square
 
 
 @inlined
-def _can_split(mesh: Mesh, row: int, unresolved: int) -> bool:
+def _can_split(mesh: Mesh, row: int) -> bool:
     """All or none, so that an episode's mesh never depends on what other episodes have built."""
     for slot in range(mesh.n_slots[row]):
         tile, axis = mesh.slots.tile[row, slot], mesh.slots.split_axis[row, slot]
         if axis != WHOLE and mesh.tiles.halves[tile, axis, 0] == NOT_BUILT:
             return False
-    return bool(mesh.n_slots[row] + unresolved <= mesh.slots.tile.shape[1])
+    return bool(mesh.n_slots[row] + mesh.unresolved[row] <= mesh.slots.tile.shape[1])
 
 
 @outlined

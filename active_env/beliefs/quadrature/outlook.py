@@ -54,7 +54,7 @@ class Outlook(NamedTuple):
     sums: Singles
 
     def add_up(self, signals: Singles, count: int, parts: int) -> None:
-        """Fill `sums` from the first `count` lanes, for a `signals` with an even number of columns."""
+        """Fill `sums` from the first `count` lanes. The number of columns must be even."""
         mass = first = second = single(0.0)
         for place in range(count):
             mass += load(self.factors, (place, 0, 0))
@@ -113,14 +113,17 @@ class Signals:
     """Chooses each source's signals, scaled by what the prior predicts."""
 
     def __init__(self, problem: Problem) -> None:
-        self._models = problem.models
-        self._is_finite = np.array([isinstance(model, FiniteModel) for model in self._models])
+        self._problem = problem
+        self._is_finite = np.array([isinstance(model, FiniteModel) for model in problem.models])
         self._is_squared = np.array(
-            [isinstance(model, NormalModel) and model.signal_is_positive for model in self._models]
+            [
+                isinstance(model, NormalModel) and model.signal_is_positive
+                for model in problem.models
+            ]
         )
         self._origin, self._unit = np.zeros(problem.stop), np.ones(problem.stop)
         for source in np.flatnonzero(~self._is_finite):
-            model = self._models[source]
+            model = problem.models[source]
             centre, variance = model.signal(model.parameters(problem.probes[:, :128]))
             low, middle, high = np.quantile(centre, [0.16, 0.5, 0.84])
             if model.signal_is_positive:
@@ -135,7 +138,7 @@ class Signals:
         self._lightest = (1e-7 if self._is_finite.any() else 2e-4) if plane else 1e-9
         self._widths = [
             len(model.outcomes) - 1 if isinstance(model, FiniteModel) else 2
-            for model in self._models
+            for model in problem.models
         ]
 
     def table(self, parameters: list[Floats], tiles: int) -> Singles:
@@ -152,7 +155,7 @@ class Signals:
             chances = parameters[1:]
             return np.where(chances > 1e-20, chances, 0)  # tinier ones slow the arithmetic down
         with np.errstate(all="ignore"):
-            centre, variance = self._models[source].signal(parameters)
+            centre, variance = self._problem.models[source].signal(parameters)
             origin = 0 if self._is_squared[source] else self._origin[source]
             centre = (centre - origin) / self._unit[source]
             moments = np.array([centre, centre**2 + variance / self._unit[source] ** 2])
@@ -176,7 +179,7 @@ class Signals:
         if self._is_finite[source]:
             level = Feature("", scale=2 / self._widths[source], shift=-1.0, source=source)
         else:
-            level = Feature("", log=self._models[source].signal_is_positive, source=source)
+            level = Feature("", log=self._problem.models[source].signal_is_positive, source=source)
         features = [level._replace(name=f"prediction[{source}]")]
         features += [gain_feature(source), count_feature(source)]
         if self.shows_average:

@@ -1,0 +1,43 @@
+"""Tune the scripted agents on the suite's tasks, and write the settings that ship.
+
+python benchmarks/tune.py [TASK ...]
+"""
+
+import json
+import sys
+
+import numpy as np
+
+import active_env as ae
+from active_env import agents
+from active_env.agents import stops, tuning
+from active_env.play import effort
+
+
+def candidates(problem):
+    yield from (agents.Random(), agents.Greedy())
+    if problem.model_names:
+        yield from (agents.TOptimal(), agents.BoxHill(), agents.EvenlySpaced())
+        return
+    yield from (agents.CAE(), agents.Chernoff())
+    if problem.stop <= 4:
+        yield from map(agents.Fixed, range(problem.stop))
+
+
+def main():
+    shipped = json.loads(tuning.SHIPPED.read_text(encoding="utf-8"))
+    for name in sys.argv[1:] or ae.task_ids():
+        problem, settings = ae.task(name), {}
+        episodes = int(np.clip(100_000 / effort(problem), 1000, 100_000))
+        for agent in candidates(problem):
+            if isinstance(agent.stop, stops.Threshold) and agent.stop.setting is None:
+                best = tuning.tune(problem, agent.choose, agent.stop, episodes)
+                settings[agent.tuning_name] = float(f"{best:.4g}")
+        print(problem.name, settings, flush=True)
+        entry = {"fingerprint": problem.fingerprint, "episodes": episodes, "settings": settings}
+        shipped["tasks"][problem.name] = entry
+        tuning.SHIPPED.write_text(json.dumps(shipped, indent=2) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
