@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from active_env.estimate import Estimate
-from active_env.tables import REGRET_PARTS, Record, regret_unit
+from active_env.tables import REGRET_PARTS, Record, regret_unit, show_regret
 
 MAX_AGENTS = 12  # the best ones
 _MAX_STACKED = 10  # more sources than colours are drawn as a heat map
@@ -84,7 +84,7 @@ def _draw_losses(axes: Axes, record: Record, names: list[str]) -> None:
         axes.barh(places, shrink * _means(record, names, figure), color="0.6")
         axes.set(title="How much more each agent pays", xlabel="total cost above the best")
     for place, total in enumerate(totals):
-        label = f" {total}" + (" →" if total.mean > edge else "")
+        label = f" {show_regret(total) if solved else total}" + (" →" if total.mean > edge else "")
         axes.text(min(max(total.mean, 0), edge), place, label, va="center")
     axes.set_yticks(places, list(map(_short, names)))
     axes.set(xlim=(0, edge), ylim=(len(names) - 0.4, -0.6))

@@ -39,6 +39,11 @@ def regret_unit(record: Record) -> tuple[float, str]:
     return (100 / optimum, "%") if optimum else (1.0, "")
 
 
+def show_regret(regret: Estimate) -> str:
+    """Below a thousandth, it may be the solver's own error."""
+    return "< 0.001" if 0 < regret.mean + regret.margin < 1e-3 else f"{regret}"
+
+
 def of_task(record: Record) -> Table:
     goal = f"c={record['c']:g}" if record["beta"] is None else f"beta={record['beta']:g}"
     title = f"{record['problem']} ({goal}, budget={record['budget']}), "
@@ -58,7 +63,7 @@ def of_task(record: Record) -> Table:
         }
         if optimum:
             factor, unit = regret_unit(record)
-            row[f"regret {unit}".strip()] = f"{figures['regret'].times(factor)}"
+            row[f"regret {unit}".strip()] = show_regret(figures["regret"].times(factor))
             for part, heading in REGRET_PARTS.items():
                 row[heading] = f"{figures[part].mean * factor:.2f}"
         elif "excess" in figures:

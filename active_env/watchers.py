@@ -19,10 +19,12 @@ class RegretMeter:
         self.parts = np.zeros((3, len(numbers)), np.float32)
 
     def __call__(self, state: State, actions: Ints) -> None:
-        values = self._solution.action_values(state)
+        values, rows = self._solution.allowed_values(state), np.arange(len(actions))
+        if state.problem.once.any() and (used_up := ~state.mask[rows, actions]).any():
+            values = np.where(used_up[:, None], self._solution.action_values(state), values)
         # Reducing over a short last axis is several times slower.
         stop, best_reading = values[:, -1], np.ascontiguousarray(values.T[:-1]).min(axis=0)
-        chosen, stops = values[np.arange(len(actions)), actions], actions == state.stop
+        chosen, stops = values[rows, actions], actions == state.stop
         early, late, wrong_source = self.parts
         places = state.episode - self._first
         early[places[stops]] = np.maximum(stop - best_reading, 0)[stops]

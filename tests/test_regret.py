@@ -108,3 +108,11 @@ def test_regret_and_reads_do_not_depend_on_batches_or_workers():
         assert (shared[name].reads == result.reads).all()
         longer = [(result.n_samples > step).sum() for step in range(problem.budget)]
         assert result.reads.sum(axis=1).tolist() == longer
+
+
+def test_repeats_at_many_prices_under_beta_are_interpolated_closely(monkeypatch):
+    def regret(most_sums):
+        monkeypatch.setattr("active_env.solvers.repeats._MOST_SUMS", most_sums)
+        return ae.evaluate(short_test(beta=0.45), careless, 2000)["careless"].regret
+
+    assert regret(2).mean() == pytest.approx(regret(16).mean(), rel=0.01)

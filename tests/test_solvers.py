@@ -216,7 +216,7 @@ def test_two_gamma_readings_agree_with_direct_integration(goal):
 def test_one_reading_of_a_variance_agrees_with_direct_integration():
     theta, masses = special.roots_sh_legendre(400)
     masses *= stats.beta.pdf(theta, 2, 3)
-    scales = lambda t: np.sqrt(3 * t), lambda t: np.sqrt(1.1 - t)  # noqa: E731
+    scales = lambda t: np.sqrt(3 * t), lambda t: np.sqrt(1.1 - t)
     sources = [
         ae.Source(stats.norm, loc=3, scale=scales[0], price=2),
         ae.Source(stats.norm, scale=scales[1]),
@@ -288,3 +288,9 @@ def test_a_state_of_another_problem_is_refused():
     state = ae.Experiment(ae.task("Threshold", budget=4)).state
     with pytest.raises(ValueError, match="of another"):
         ae.solve(ae.task("Threshold", budget=3)).action_values(state)
+
+
+def test_a_very_precise_linear_source_loses_no_digits():
+    total = ae.LinearSource([1, 1], 1e-8)
+    problem = ae.Problem([stats.norm(), stats.norm()], [total], weights=[1, 0], c=100, budget=30)
+    assert ae.solve(problem).value == pytest.approx(1 + 100 / 2, rel=1e-7)

@@ -44,7 +44,8 @@ class Solution(ABC):
         """The arrays to keep, `value` and `error` among them."""
 
     @abstractmethod
-    def _action_values(self, state: State) -> Floats: ...
+    def _action_values(self, state: State) -> Floats:
+        """n×(K+1), with ∞ for a used-up source."""
 
     @property
     def value(self) -> float:
@@ -61,6 +62,10 @@ class Solution(ABC):
 
         It counts the action's own price, and not the prices already paid.
         """
+        return self.allowed_values(state)
+
+    def allowed_values(self, state: State) -> Floats:
+        """`action_values` with ∞ for used-up sources, whose values take further solving."""
         if state not in self._answers:
             asked, solved = state.problem, self.problem
             if asked is not solved and asked.fingerprint != solved.fingerprint:
@@ -73,8 +78,7 @@ class Solution(ABC):
 
     def best_actions(self, state: State) -> Ints:
         """n: the allowed action of least value. A tie with stopping is a stop."""
-        values = np.where(state.mask, self.action_values(state), np.inf)
-        return np.asarray(state.stop - values[:, ::-1].argmin(axis=1))
+        return np.asarray(state.stop - self.allowed_values(state)[:, ::-1].argmin(axis=1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers read the tables from the cache."""

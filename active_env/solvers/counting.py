@@ -9,6 +9,7 @@ from active_env.arrays import Floats, Ints
 from active_env.problem import Problem
 from active_env.solvers import lattice
 from active_env.solvers.base import Solution, Tables, stop_values, too_large
+from active_env.solvers.repeats import Repeats, wasted
 from active_env.state import State
 
 MAX_STATES = 20_000_000
@@ -30,9 +31,6 @@ class CountingSolution(Solution):
             raise too_large(problem, states, f"the limit is {most:.3g}, so {remedy} fewer sources")
         self.states = round(states)
         self._sources = np.repeat(np.arange(problem.stop), outcomes)
-        self._values_after_repeats = functools.lru_cache(max(2, 2**25 // self.states))(
-            lambda repeats, paid: self._induce(self.tables, repeats, paid)
-        )
 
     @functools.cached_property
     def _lattice(self) -> lattice.Lattice:
@@ -68,36 +66,36 @@ class CountingSolution(Solution):
         lattice.induce(self._lattice, tables["log_mass"], self._prices, readings, values, *scratch)
         return values
 
-    def _values(self, repeats: int, paid: float) -> Floats:
-        if not repeats:
-            return self.tables["values"]
-        # What was paid matters only under beta, where a miss costs a fixed total.
-        return self._values_after_repeats(repeats, paid if self.problem.beta else 0.0)
-
     def _look_up(self, counts: Ints, values: Floats) -> tuple[Ints, Floats]:
+        """Each row's state, and its expected value after each source's reading."""
         states, ahead = np.empty(len(counts), np.int64), np.empty((len(counts), self.problem.stop))
         lattice.look_up(self._lattice, counts, self.tables["log_mass"], values, states, ahead)
         return states, ahead
 
+    @functools.cached_property
+    def _repeats(self) -> Repeats:
+        return Repeats(self.problem, self.states, functools.partial(self._induce, self.tables))
+
     def _action_values(self, state: State) -> Floats:
         problem, counts = self.problem, self._counts(state)
         states, ahead = self._look_up(counts, self.tables["values"])
-        if not state.mask.all():
-            self._allow_for_repeats(state, counts, states, ahead)
+        if problem.once.any():
+            repeats, paid = wasted(state)
+            ahead[repeats > 0] = 0
+            for rows, share, values in self._repeats.tables(repeats, paid):
+                ahead[rows] += share[:, None] * self._look_up(counts[rows], values)[1]
         # Whether beta is met is for the engine to say, even where rounding decides it.
         cost = state.cost if problem.beta else self.tables["cost"][states]
         return np.column_stack([self._prices + ahead, stop_values(problem, cost, state.spent)])
 
-    def _allow_for_repeats(self, state: State, counts: Ints, states: Ints, ahead: Floats) -> None:
-        """Choosing a used-up source again leaves the same state of a problem with less budget."""
-        repeats = np.maximum(state.counts - 1, 0) * self.problem.once
-        wasted = np.column_stack([repeats.sum(axis=1), repeats @ self._prices])
-        kinds, kind_of_row = np.unique(wasted, axis=0, return_inverse=True)
-        for kind, (count, paid) in enumerate(kinds.tolist()):
-            rows = np.flatnonzero(kind_of_row == kind)
-            if count:
-                _, ahead[rows] = self._look_up(counts[rows], self._values(int(count), paid))
-            for source in np.flatnonzero(~state.mask[rows].all(axis=0)):
-                used = rows[~state.mask[rows, source]]
-                values = self._values(int(count) + 1, paid + self._prices[source])
-                ahead[used, source] = values[states[used]]
+    def action_values(self, state: State) -> Floats:
+        actions = self.allowed_values(state).copy()
+        going = state.n_samples[:, None] < self.problem.budget
+        rows, sources = np.nonzero(~state.mask & going)
+        if len(rows):
+            states, _ = self._look_up(self._counts(state), self.tables["values"])
+            (repeats, paid), prices = wasted(state), self._prices[sources]
+            actions[rows, sources] = prices
+            for some, share, values in self._repeats.tables(repeats[rows] + 1, paid[rows] + prices):
+                actions[rows[some], sources[some]] += share * values[states[rows[some]]]
+        return actions

@@ -39,18 +39,19 @@ class LinearSolution(CountingSolution):
         super().__init__(problem, np.ones(problem.stop, np.int64))
 
     def seconds(self) -> float:
-        return super().seconds() + self.states * self.problem.prior.size * 4e-7
+        return super().seconds() + self.states * self.problem.prior.size * 6e-7
 
     def _posteriors(self) -> tuple[Floats, Floats, float]:
         problem, size, slopes = self.problem, self.problem.prior.size, _slopes(self.problem)
         assert slopes is not None
-        information = np.einsum("ki,kj->kij", slopes, slopes).reshape(problem.stop, -1)
-        root = np.linalg.cholesky(problem.prior.covariance)
-        weights = (root.T * problem.weights) @ root
-        cost = np.empty(self.states)
-        for first, counts in lattice.blocks(self._lattice, 2**20 // max(problem.stop, size**2)):
-            precision = np.eye(size) + (counts @ information).reshape(-1, size, size)
-            cost[first : first + len(counts)] = np.tensordot(np.linalg.inv(precision), weights)
+        root = np.linalg.cholesky(problem.prior.covariance) * np.sqrt(problem.weights)[:, None]
+        cost, design = np.empty(self.states), np.vstack([slopes, np.eye(size)])
+        for first, counts in lattice.blocks(self._lattice, 2**20 // design.size):
+            # The root of the precision by QR: forming the precision would square its condition.
+            repeats = np.column_stack([counts, np.ones((len(counts), size))])
+            upper = np.linalg.qr(np.sqrt(repeats)[..., None] * design, mode="r")
+            spread = root @ np.linalg.inv(upper)
+            cost[first : first + len(counts)] = np.einsum("nij,nij->n", spread, spread)
         return np.zeros(self.states), cost, 0.0
 
     def _counts(self, state: State) -> Ints:

@@ -60,6 +60,7 @@ class VarianceSolution(Solution):
         # How many readings the hardest θ needs, were each to add its Fisher information.
         bulk = weights > 1e-3 * weights.max()
         information = np.gradient(np.log(variances[:, bulk]), theta[bulk], axis=1) ** 2 / 2
+        information += 1e-100
         if problem.beta:
             needed = problem.weights[0] / problem.beta / information.max(axis=0).min()
         else:

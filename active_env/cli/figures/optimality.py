@@ -56,7 +56,7 @@ def reproduce(episodes: int, seed: int) -> Iterator[Reproduced]:
     for name, goal, values in _SWEEPS:
         problems = [without_budget(name, goal, value) for value in values]
         ratios = [cost_ratios(problem, episodes, seed) for problem in problems]
-        figure = Figure(figsize=(5.5, 3.8), layout="constrained")
+        figure = Figure(figsize=(6.5, 3.8), layout="constrained")
         axes = figure.subplots()
         axes.axhline(1, color="0.7", linewidth=1)
         for agent, style in zip(ratios[0], ("o-", "s--", "^-", "v-", "x:", "+:"), strict=False):
@@ -64,7 +64,7 @@ def reproduce(episodes: int, seed: int) -> Iterator[Reproduced]:
             axes.errorbar(values, means, margins, fmt=style, label=agent)
         axes.set(title=name, xlabel=goal, xscale="log", ylabel="mean total cost / J*")
         axes.xaxis.set_inverted(goal == "beta")
-        axes.legend(ncols=2)
+        figure.legend(loc="outside right center")
         rows: list[dict[str, float | str]] = [
             {goal: value, "J*": solve(problem).value, **{a: r.mean for a, r in point.items()}}
             for value, problem, point in zip(values, problems, ratios, strict=True)
