@@ -88,8 +88,8 @@ def _draw_field(axes: Axes, state: State, problem: ModelSelection) -> None:
         axes.plot(*np.vstack([problem.start, path]).T, ".-", color="black", linewidth=0.7)
         east, north = problem.locations.T
         dots = axes.scatter(east, north, c=state.mean[0], s=70)
-        axes.figure.colorbar(dots, label="posterior mean")
-        axes.set(xlabel="x[0] (line: the path)", ylabel="x[1]")
+        axes.figure.colorbar(dots, pad=0.02, fraction=0.2)
+        axes.set(xlabel="x[0] (colour: the estimate; line: the path)", ylabel="x[1]")
         return
     x, order = np.unique(problem.locations, return_index=True)
     sds = np.sqrt(state.model_variance[0])

@@ -12,6 +12,7 @@ fendt_sensors.csv and fendt_soil_temperature.csv (Fersch et al. 2020, CC BY 4.0)
 import timing  # noqa: F401  # isort: skip
 
 import argparse
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,10 @@ from active_env import agents
 from active_env.results import Estimate
 
 
-def posed(models, locations, noise):
+def posed(models, locations, noise, start=None):
     extent = spatial.distance.pdist(np.reshape(locations, (len(locations), -1))).max()
     options = {"beta": 0.01, "budget": len(locations), "travel": 2 / extent**2}
-    return ae.ModelSelection(models, locations, noise=noise, once=True, **options)
+    return ae.ModelSelection(models, locations, noise=noise, start=start, once=True, **options)
 
 
 def about(value):
@@ -48,12 +49,15 @@ def chwirut(folder, runs):
             lambda x, b: b[0] * np.exp(-b[1] * x), [about(100), about(1)], name="exponential"
         ),
     ]
-    shuffled = [y[np.lexsort((rng.random(len(x)), x))] for _ in range(runs)]
-    return posed(models, np.sort(x), noise=3.36), shuffled  # NIST's certified residual SD
+    problem = posed(models, np.sort(x), noise=3.36)  # NIST's certified residual SD
+    return [(problem, y[np.lexsort((rng.random(len(x)), x))]) for _ in range(runs)]
 
 
 def fendt(folder, runs, scattered):
-    """A run is one hour's 50 readings. The SDs and the length are read off their variogram."""
+    """A run is one hour's 50 readings, from another start, as the pattern lasts for days.
+
+    The SDs and the length are read off the variogram of the same data.
+    """
     sensors = np.loadtxt(folder / "fendt_sensors.csv", delimiter=",", skiprows=1, usecols=(1, 2))
     hours = np.loadtxt(folder / "fendt_soil_temperature.csv", delimiter=",", skiprows=1)[:, 1:]
     level = ae.LinearModel(lambda x: [1], mean=20, sd=3, name="constant")
@@ -62,11 +66,13 @@ def fendt(folder, runs, scattered):
     spatial_model = ae.GaussianProcess(
         sd=0.5, length=150, mean=level, kernel="exponential", name="spatial"
     )
-    problem = posed([spatial_model, offsets if scattered else level], sensors, noise=0.35)
-    return problem, hours[np.linspace(0, len(hours) - 1, min(runs, len(hours))).astype(int)]
+    models = [spatial_model, offsets if scattered else level]
+    problems = [posed(models, sensors, noise=0.35, start=start) for start in sensors]
+    chosen = hours[np.linspace(0, len(hours) - 1, min(runs, len(hours))).astype(int)]
+    return list(zip(itertools.cycle(problems), chosen))
 
 
-def play(problem, agent, values, seed):
+def play(problem, values, agent, seed):
     """The model chosen, whether at 99%, the readings, the distance gone, and the prices paid."""
     run = ae.Experiment(problem, agent, seed=seed)
     while (source := run.ask()) is not None:
@@ -77,13 +83,13 @@ def play(problem, agent, values, seed):
     return chosen, run.cost <= problem.beta, run.n_samples, distance, run.state.spent[0]
 
 
-def compare(problem, runs):
-    first = problem.model_names[0]
-    print(f"\n{' / '.join(problem.model_names)}, {len(runs)} runs\n")
-    print(f"| agent | chose {first} | reached 99% | readings | distance | paid |")
+def compare(runs):
+    names = runs[0][0].model_names
+    print(f"\n{' / '.join(names)}, {len(runs)} runs\n")
+    print(f"| agent | chose {names[0]} | reached 99% | readings | distance | paid |")
     print("| --- |" + " --- |" * 5)
     for rule in agents.BoxHill, agents.TOptimal, agents.EvenlySpaced, agents.Random:
-        played = [play(problem, rule(), values, seed) for seed, values in enumerate(runs)]
+        played = [play(*run, rule(), seed) for seed, run in enumerate(runs)]
         chosen, reached, *costs = np.transpose(played)
         cells = [f"{(chosen == 0).mean():.1%}", f"{reached.mean():.1%}", *map(Estimate.of, costs)]
         print(f"| {rule.__name__} |", *(f"{cell} |" for cell in cells), flush=True)
@@ -94,6 +100,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--runs", type=int, default=100)
     arguments = parser.parse_args()
-    compare(*chwirut(arguments.folder, arguments.runs))
+    compare(chwirut(arguments.folder, arguments.runs))
     for scattered in False, True:
-        compare(*fendt(arguments.folder, arguments.runs, scattered))
+        compare(fendt(arguments.folder, arguments.runs, scattered))
