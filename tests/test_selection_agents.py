@@ -150,3 +150,19 @@ def test_chwiruts_readings_choose_the_certified_model(data):
     assert told(
         ae.ModelSelection(models[1:], x, noise=3.36, c=1, budget=214), range(214), y
     ).none_fits()
+
+
+def test_fendts_sensors_choose_a_spatial_field_over_a_constant(data):
+    sensors = np.loadtxt(data / "fendt_sensors.csv", delimiter=",", skiprows=1, usecols=(1, 2))
+    hour = np.loadtxt(data / "fendt_soil_temperature.csv", delimiter=",", skiprows=1)[200, 1:]
+    level = ae.LinearModel(lambda x: [1], mean=20, sd=3)
+    spatial = ae.GaussianProcess(sd=0.5, length=150, mean=level, kernel="exponential")
+    problem = ae.ModelSelection([spatial, level], sensors, noise=0.35, c=1, once=True)
+    kernel = 0.25 * np.exp(-np.linalg.norm(sensors[:, None] - sensors, axis=2) / 150)
+    one, other = (
+        stats.multivariate_normal(cov=9 + part + 0.35**2 * np.eye(50)).logpdf(hour - 20)
+        for part in (kernel, 0)
+    )
+    state = told(problem, range(50), hour)
+    assert state.model_probability[0, 0] > 0.99
+    assert np.log(state.cost[0]) == pytest.approx(other - np.logaddexp(one, other), abs=1e-8)

@@ -132,8 +132,9 @@ class GaussianProcess(Candidate):
         if not callable(kernel) and kernel not in KERNELS:
             raise ValueError(checks.unknown("kernel", kernel, KERNELS))
         self.kernel = kernel if callable(kernel) else KERNELS[kernel]
-        is_model = isinstance(mean, LinearModel)
-        self.mean: Any = mean if is_model else LinearModel(lambda x: [1], mean=mean, sd=0)  # type: ignore[arg-type]
+        if not isinstance(mean, LinearModel):
+            mean = LinearModel(lambda x: [1], mean=mean, sd=0)
+        self.mean = mean
 
     def place(self, points: Floats, label: str) -> GaussianCurves:
         distances = np.sqrt(squared_distances(points, points))

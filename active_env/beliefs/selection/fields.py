@@ -90,7 +90,7 @@ def forget(fields: Fields, row: int, model: int) -> None:
     for slot in range(fields.weight.shape[2]):
         fields.weight[row, model, slot] = slot == 0
     for start in range(0, priors.mean.shape[1], WIDTH):
-        for slot in (0, fields.pooled):
+        for slot in range(fields.pooled + 1):
             place = row, slot, model, start
             store(fields.mean, place, load(priors.mean, (model, start)))
             store(fields.variance, place, load(fields.prior_variance, (model, start)))
@@ -129,10 +129,8 @@ def _condition(
     shrink = 1 / spread if drift else 1 / (spread + math.sqrt(spread * noise))
     for part in range(first, end):
         value = root[row, slot, part, source]
-        column[0, part], column[1, part] = (
-            priors.root[part, source] if drift else value,
-            value * shrink,
-        )
+        column[0, part] = priors.root[part, source] if drift else value
+        column[1, part] = value * shrink
     kept = math.sqrt(1 - drift)
     for start in range(0, root.shape[3], WIDTH):
         covariance, variance = double(0.0), double(0.0)
@@ -197,19 +195,15 @@ def _keep_likeliest(branches: Floats) -> float:
     for kind in range(2):
         for slot in range(HYPOTHESES):
             weight = branches[kind, slot]
-            above = where_positive(sound - weight, 1.0, 0.0) + where_positive(
-                wild - weight, 1.0, 0.0
-            )
-            count = total(above)
+            above = where_positive(sound - weight, 1.0, 0.0)
+            count = total(above + where_positive(wild - weight, 1.0, 0.0))
             if count < HYPOTHESES and weight < least:
                 least, heavier = weight, count
     for kind in range(2):
         for slot in range(HYPOTHESES):
-            heavier += branches[kind, slot] == least
-            is_kept = branches[kind, slot] > least or (
-                branches[kind, slot] == least and heavier <= HYPOTHESES
-            )
-            branches[kind, slot] *= is_kept
+            weight = branches[kind, slot]
+            heavier += weight == least  # of tied ones, the first fill the places that are left
+            branches[kind, slot] *= weight > least or (weight == least and heavier <= HYPOTHESES)
     return float(total(load(branches, (0, 0)) + load(branches, (1, 0))))
 
 
