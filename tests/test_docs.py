@@ -1,0 +1,34 @@
+"""The manual's code and the examples run, and its links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        exec(compile(block, page.name, "exec"), names)
+
+
+def test_the_tasks_page_is_current():
+    expected = runpy.run_path(ROOT / "docs" / "make_tasks.py")["page"]()
+    assert (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"), [("own_problem", "Radioactivity"), ("own_policy", "patient")]
+)
+def test_example(name, shown, capsys):
+    runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    assert shown in capsys.readouterr().out

@@ -1,0 +1,97 @@
+"""The package's shape, and its cache of compiled code."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# A module may import only from its own layer and earlier ones.
+LAYERS = [
+    "arrays checks compiled chance progress",
+    "prior source models fisher problem selection sheets banks tasks",
+    "ledger features beliefs",
+    "rules state episodes",
+    "rendering envs adapters play watchers estimate tables solvers results plots evaluation",
+    "experiment recorded scoring report",
+    "agents",
+    "train",
+    "cli",
+]
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_one_way():
+    wrong = []
+    for folder in ("active_env", "agents", "train"):
+        for path in (ROOT / folder).rglob("*.py"):
+            own = path.relative_to(ROOT).with_suffix("").parts[folder == "active_env"]
+            for module in imported_modules(path) if own != "__init__" else ():
+                top, second = [*module.split("."), ""][:2]
+                needs_torch = top in ("torch", "stable_baselines3", "sb3_contrib")
+                if (top == "active_env" and RANK[second] > RANK[own]) or (
+                    needs_torch and own != "train"
+                ):
+                    wrong.append(f"{path.relative_to(ROOT)} imports {module}")
+    assert wrong == []
+
+
+def run_python(code, folder, **variables):
+    variables = os.environ | {"PYTHONPATH": str(folder)} | variables
+    return subprocess.check_output(
+        [sys.executable, "-c", code], cwd=folder, env=variables, text=True
+    )
+
+
+def test_the_command_starts_without_the_heavy_libraries():
+    code = "import sys, active_env.cli; print({'numba', 'scipy', 'torch'} & set(sys.modules))"
+    assert run_python(code, ROOT) == "set()\n"
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy without symlinks, as on Windows, with two compiled modules of its own."""
+    for folder in ("active_env", "agents"):
+        ignored = shutil.ignore_patterns("__pycache__", "agents", "train", "policies")
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=ignored)
+    header = "from active_env.compiled import inlined, kernel\n"
+    (tmp_path / "active_env" / "inner.py").write_text(f"{header}one = inlined(lambda: 1)\n")
+    outer = f"{header}from active_env.inner import one\n@kernel\ndef outer():\n    return one()\n"
+    (tmp_path / "active_env" / "outer.py").write_text(outer)
+    return tmp_path
+
+
+CALL = "from active_env.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
+
+
+def test_cached_code_follows_a_change_to_another_file(checkout):
+    cache, inner = (
+        {"NUMBA_CACHE_DIR": str(checkout / "cache")},
+        checkout / "active_env" / "inner.py",
+    )
+    assert [run_python(CALL, checkout, **cache) for _ in range(2)] == ["1 0\n", "1 1\n"]
+    inner.write_text(inner.read_text().replace(": 1", ": 22"))
+    assert run_python(CALL, checkout, **cache) == "22 0\n"
+    assert not list((checkout / "active_env").rglob("*.nbi"))  # so a read-only install is fine
+
+
+def test_it_runs_where_no_cache_can_be_written(checkout):
+    below_a_file = str(checkout / "active_env" / "inner.py" / "cache")
+    assert run_python(CALL, checkout, NUMBA_CACHE_DIR=below_a_file) == "1 0\n"
+
+
+def test_agents_are_found_without_symlinks(checkout):
+    code = "from active_env import agents; print(agents.__file__)"
+    assert Path(run_python(code, checkout).strip()).parent == checkout / "agents"
