@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: benchmark test lint
+.PHONY: benchmark test lint recipes
 
 benchmark: $(VENV)/installed
 	$(BIN)/active-env benchmark
@@ -14,6 +14,12 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# In a venv of their own, as these libraries are large and pin many others.
+recipes:
+	$(PYTHON) -m venv $(VENV)-recipes
+	$(VENV)-recipes/bin/pip install --quiet -e '.[recipes]'
+	$(VENV)-recipes/bin/pytest -m recipes
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
