@@ -38,8 +38,8 @@ class ModelAgent:
         # Scaled as in training. A copy of a VecNormalize keeps its statistics and drops its env.
         self._normalizer = copy.deepcopy(vec_normalize)
         self._takes_masks = "action_masks" in inspect.signature(self._policy.predict).parameters
-        self._episodes: Ints = np.zeros(0, np.int64)
-        self._memory: Any = None
+        # Of the last call: its episodes, their readings so far, and the memory before and after.
+        self._last: tuple[Ints, Ints, Any, Any] | None = None
 
     def _observation(self, state: State) -> Singles:
         (width,), actions = self._policy.observation_space.shape, self._policy.action_space.n
@@ -52,17 +52,27 @@ class ModelAgent:
         observation = observation[:, :width].copy()
         return self._normalizer.normalize_obs(observation) if self._normalizer else observation
 
+    def _recall(self, state: State) -> Any:
+        """A recurrent model's memory follows its episode, whichever row that is now."""
+        if self._last is None:
+            return None
+        episodes, n_samples, before, after = self._last
+        order = episodes.argsort()
+        places = np.searchsorted(episodes, state.episode, sorter=order)
+        rows = order[np.minimum(places, len(order) - 1)]
+        asked_again = (n_samples[rows] == state.n_samples)[:, None]  # which is no second step
+        return tuple(
+            np.where(asked_again, old[:, rows], new[:, rows])
+            for old, new in zip(before, after, strict=True)
+        )
+
     def __call__(self, state: State) -> Ints:
         extra = {"action_masks": state.mask.copy()} if self._takes_masks else {}
-        memory = None
-        if self._memory is not None:
-            # A recurrent model's memory follows its episode, whichever row that is now.
-            order = self._episodes.argsort()
-            places = np.searchsorted(self._episodes, state.episode, sorter=order)
-            earlier = order[np.minimum(places, len(order) - 1)]
-            memory = tuple(part[:, earlier] for part in self._memory)
-        actions, self._memory = self._policy.predict(
-            self._observation(state), memory, state.n_samples == 0, deterministic=True, **extra
+        before = self._recall(state)
+        actions, after = self._policy.predict(
+            self._observation(state), before, state.n_samples == 0, deterministic=True, **extra
         )
-        self._episodes = state.episode
+        if after is not None:
+            before = before or tuple(map(np.zeros_like, after))
+            self._last = state.episode, state.n_samples, before, after
         return np.asarray(actions)
