@@ -10,7 +10,9 @@ from typing import IO, Any, Self
 import numpy as np
 
 from active_env.agents import network
-from active_env.arrays import Ints, Singles
+from active_env.arrays import Floats, Ints, Singles
+from active_env.beliefs import belief_for
+from active_env.ledger import new_ledger
 from active_env.problem import Problem
 from active_env.state import State
 from active_env.tasks import task_id
@@ -38,29 +40,31 @@ class Policy:
                 f"this policy was trained on {self.problem} and does not fit {problem}{differs}: "
                 "train one for it with `active-env train`"
             )
+        features = belief_for(problem)(problem, new_ledger(problem, 1)).features(summary=True)
+        if [f.name for f in features[: len(self.feature_names)]] != self.feature_names:
+            raise ValueError(
+                f"this policy was trained on other features of {problem} than this version of "
+                "active-env shows: train it again with `active-env train`"
+            )
+        vars(self)["_checked"] = problem
         return self
 
-    def logits(self, observations: Singles) -> Singles:
+    def logits(self, observations: Singles) -> Floats:
         """n×(K+1), for n observations of the problem that the policy was trained on."""
         # Double precision, so that how episodes are batched does not decide near ties.
         shown = observations[:, : len(self.feature_names)].astype(float)
         return np.asarray(network.logits(np, self.layout, self.weights, shown))
 
     def __call__(self, state: State) -> Ints:
-        if vars(self).get("_checked") is not state.problem:  # a fingerprint costs several steps
+        if vars(self).get("_checked") is not state.problem:  # the check costs many steps
             self.prepare(state.problem)
-            self._check_features(state)
-            vars(self)["_checked"] = state.problem
-        allowed = np.where(state.mask, self.logits(state.observation), -np.inf)
-        return np.asarray(allowed.argmax(axis=1))
-
-    def _check_features(self, state: State) -> None:
-        width = state.observation.shape[1]
-        if width < len(self.feature_names):
+        if (width := state.observation.shape[1]) < len(self.feature_names):
             raise ValueError(
                 f"this policy needs {len(self.feature_names)} features, but the env shows {width}: "
                 'make it with observation="summary"'
             )
+        allowed = np.where(state.mask, self.logits(state.observation), -np.inf)
+        return np.asarray(allowed.argmax(axis=1))
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         description = {

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from active_env.features import Feature
 
-FEW_SOURCES = 24
+FEW_SOURCES = 12
 # Speeds up the outputs that must grow large: the stop's, and those that tell like sources apart.
 SHARPNESS = 4.0
 Array = Any  # of NumPy or of PyTorch

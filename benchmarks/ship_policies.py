@@ -15,7 +15,16 @@ from active_env.tasks import task_id
 from active_env.train import train
 
 # The tasks that get other than the recipe's default number of steps.
-STEPS: dict[str, int] = {}
+STEPS = {
+    "AdaptiveTest-v0": 1_500_000,
+    "Calibration-v0": 2_000_000,
+    "DoseResponse-v0": 3_000_000,
+    "PooledTesting-v0": 2_000_000,
+    "Ramsey-v0": 10_000_000,
+    "RamseyLong-v0": 40_000_000,
+    "SourceLocation-v0": 1_000_000,
+    "Threshold-v0": 2_000_000,
+}
 
 if __name__ == "__main__":
     for name in map(task_id, sys.argv[1:] or task_ids()):

@@ -29,7 +29,9 @@ WIDTH = 64  # of the hidden layers
 ENTROPY_BONUS = 0.05  # at first; it falls to 0, as the learning rate does
 LEARNING_RATES = {"PPO": 5e-3, "A2C": 3e-3, "DQN": 1e-3, "RecurrentPPO": 3e-3}
 DEFAULT_STEPS = {"PPO": 4_000_000, "A2C": 4_000_000, "DQN": 2_000_000, "RecurrentPPO": 1_000_000}
+LONG_RUN = 20_000_000
 MOST_STAGES = 20
+LEAST_STAGE = 400 * NUM_ENVS  # a stage starts new episodes, and must see most of them end
 MAX_STEPS = 10**11
 
 
@@ -57,8 +59,7 @@ class Settings:
 
     @property
     def stages(self) -> int:
-        """Each starts new episodes, so it must be long enough to see them end."""
-        return int(np.clip(self.steps // (NUM_ENVS * 400), 1, MOST_STAGES))
+        return int(np.clip(self.steps // LEAST_STAGE, 1, MOST_STAGES))
 
     def steps_before(self, stage: int) -> int:
         """In whole rollouts."""
@@ -88,6 +89,8 @@ def stage_model(
     }
     on_policy = {**common, "gae_lambda": 0.9, "ent_coef": ENTROPY_BONUS * left_after}
     clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}
+    if settings.steps >= LONG_RUN:  # noise is what limits it, and only new episodes lessen that
+        clipped.update(batch_size=2048, n_epochs=1)
     shape = {"layout": list(Layout.of(env.features, problem.stop)), "width": WIDTH}
     model: BaseAlgorithm
     if settings.algorithm == "PPO" and problem.once.any():

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import ConvertCallback
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
 from active_env.agents.learned import POLICY_FILE, Policy
 from active_env.problem import Problem
@@ -54,6 +54,7 @@ def train(
     resume: bool = False,
     progress: bool = True,
     on_checkpoint: Callable[[Run], object] | None = None,
+    callback: BaseCallback | None = None,
     named: str | None = None,
 ) -> Run:
     """Train an agent, and keep its model, policy, logs and learning curve in the folder `out`.
@@ -68,6 +69,7 @@ def train(
         resume: go on from the folder's checkpoint, if it has one. Otherwise that is an error.
         progress: show a bar, if standard error is a terminal.
         on_checkpoint: called with the run so far, after each stage.
+        callback: an SB3 callback, for which each stage is one call of `learn`.
         named: how the command line names the problem, for the command kept with the policy.
     """
     problem = task(problem)
@@ -82,7 +84,7 @@ def train(
     }
     with folder.claimed(path), _reproducible():
         points = _points_so_far(path, record, resume)
-        trainer = _Trainer(problem, settings, path, record)
+        trainer = _Trainer(problem, settings, path, record, [callback] if callback else [])
         with progress_bar(progress) as bar:
             done = settings.steps_before(len(points))
             total = settings.steps_before(settings.stages)
@@ -141,11 +143,16 @@ def _points_so_far(path: Path, record: folder.Record, resume: bool) -> list[curv
 
 class _Trainer:
     def __init__(
-        self, problem: Problem, settings: Settings, path: Path, record: folder.Record
+        self,
+        problem: Problem,
+        settings: Settings,
+        path: Path,
+        record: folder.Record,
+        callbacks: list[BaseCallback],
     ) -> None:
         self._problem, self._settings, self._path = problem, settings, path
         self._yardstick = curve.Yardstick(problem)
-        self._record = record
+        self._record, self._callbacks = record, callbacks
 
     def _model(self, stage: int) -> BaseAlgorithm:
         return stage_model(self._problem, self._settings, stage, self._yardstick.typical_cost)
@@ -168,7 +175,10 @@ class _Trainer:
             report_steps(first + model.num_timesteps)
             return True
 
-        model.learn(end - first, ConvertCallback(on_step), log_interval=None)  # type: ignore[arg-type]
+        callbacks = [ConvertCallback(on_step), *self._callbacks]
+        model.learn(end - first, callbacks, log_interval=None)  # type: ignore[arg-type]
+        if model.num_timesteps < end - first:
+            raise RuntimeError(f"a callback stopped training: {self._path} can be resumed")
         if not all(weights.isfinite().all() for weights in model.policy.parameters()):
             raise ValueError(f"training diverged before step {end:,}: try another seed")
         point = curve.Point(
