@@ -27,11 +27,11 @@ def score(excesses: list[Estimate]) -> Estimate:
 
 
 def scores(records: list[Record], names: list[str]) -> dict[str, Record]:
-    """Each named agent's score on the tasks that it ran, the highest first."""
+    """Each named agent's score on the tasks that it ran, by their number and then by score."""
     found: dict[str, Record] = {}
     for name in names:
         ran = [record["agents"][name] for record in records if name in record["agents"]]
         if ran:
             estimate = score([Estimate.from_dict(figures["excess"]) for figures in ran])
             found[name] = {**estimate.to_dict(), "tasks": len(ran)}
-    return dict(sorted(found.items(), key=lambda item: -item[1]["mean"]))
+    return dict(sorted(found.items(), key=lambda item: (-item[1]["tasks"], -item[1]["mean"])))

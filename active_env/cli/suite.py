@@ -14,15 +14,14 @@ from active_env.solvers import Unsolvable, solve
 from active_env.tables import Record
 from active_env.tasks import task_module
 
-# Episodes by default and with --full. Changing these changes every published figure.
-_EPISODES = 20_000, 1_000_000
+# Changing these changes every published figure.
+_EPISODES, _FULL_FACTOR = 20_000, 10
 _FEWER_EPISODES = {
-    "AdaptiveTest-v0": (1_000, 20_000),
-    "DoseResponse-v0": (400, 5_000),
-    "GaussianVariance-v0": (10_000, 200_000),
-    "ModelSelection-v0": (5_000, 100_000),
-    "RamseyLong-v0": (2_000, 30_000),
-    "SourceLocation-v0": (200, 3_000),
+    "AdaptiveTest-v0": 4_000,
+    "DoseResponse-v0": 1_000,
+    "ModelSelection-v0": 10_000,
+    "RamseyLong-v0": 3_000,
+    "SourceLocation-v0": 300,
 }
 _FOR_ANY_TASK = ("Myopic", "Greedy", "Random")
 _FOR_ESTIMATION = ("CAE", "Chernoff", "AtiaAeron")
@@ -32,7 +31,7 @@ _BUILT_IN = ("Optimal", _POLICY, *_FOR_ANY_TASK, *_FOR_ESTIMATION, *_FOR_SELECTI
 
 
 def episodes_of(task_id: str, full: bool) -> int:
-    return _FEWER_EPISODES.get(task_id, _EPISODES)[full]
+    return _FEWER_EPISODES.get(task_id, _EPISODES) * (_FULL_FACTOR if full else 1)
 
 
 def seed_of(task_id: str) -> int:

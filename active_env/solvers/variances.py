@@ -195,7 +195,11 @@ class _Grid:
         return self._likelihood(source, count, count * self._mean_squares[source])[0]
 
     def _likelihood_next(self, source: int, count: int) -> tuple[Floats, Floats, Floats]:
-        """By the next reading and the mean square: the likelihood, its scale, and interpolation."""
+        """After one more reading, by its node and the mean square before it.
+
+        Gives the likelihood of θ over its peak, the factor that makes its integral proportional to
+        the node's chance, and the matrix that interpolates a table at the new mean square.
+        """
         solution, mean_square = self._solution, self._mean_squares[source]
         largest = solution._largest[source]
         # Early readings have the widest range, and weigh most in J*.
@@ -205,6 +209,7 @@ class _Grid:
             if count
             else np.full(len(mean_square), 1e-3 * largest)
         )
+        # Nodes are even in small readings, and even in the logarithm of large ones.
         reach = np.arcsinh(5.5 * math.sqrt(largest) / scale)
         steps = (np.arange(nodes)[:, None] + 0.5) / nodes * reach
         sums = count * mean_square + (scale * np.sinh(steps)) ** 2
@@ -234,10 +239,8 @@ class _Grid:
         problem, points = self._solution.problem, self._resolution.points
         likelihood, weights, interpolation = self._next(source, counts[source])
         mass, cost = self._posteriors(likelihood, self._now(1 - source, counts[1 - source]))
-        chances, values = (
-            mass.reshape(-1, points, points) * weights,
-            cost.reshape(-1, points, points),
-        )
+        values = cost.reshape(-1, points, points)
+        chances = mass.reshape(values.shape) * weights
         if then is not None:
             entries, spent = then
             reading: Floats | float = np.inf

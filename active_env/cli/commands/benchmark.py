@@ -19,7 +19,7 @@ def command(
         typer.Option(help="Add your own agent, such as file.py:name; may be repeated."),
     ] = None,
     full: Annotated[
-        bool, typer.Option("--full", help="Play the episodes behind the published figures.")
+        bool, typer.Option("--full", help="Ten times the episodes, as in the published figures.")
     ] = False,
     episodes: Annotated[
         int | None, typer.Option(help="Leave the protocol, and play this many on every task.")
