@@ -15,7 +15,15 @@ if TYPE_CHECKING:
     from active_env.evaluation import evaluate as evaluate
     from active_env.experiment import Experiment as Experiment
     from active_env.problem import Problem as Problem
+    from active_env.recorded import replay as replay
     from active_env.results import Results as Results
+    from active_env.selection import GaussianProcess as GaussianProcess
+    from active_env.selection import LinearModel as LinearModel
+    from active_env.selection import ModelSelection as ModelSelection
+    from active_env.selection import NonlinearModel as NonlinearModel
+    from active_env.selection import optimal_design as optimal_design
+    from active_env.solvers import Unsolvable as Unsolvable
+    from active_env.solvers import solve as solve
     from active_env.source import LinearSource as LinearSource
     from active_env.source import Source as Source
     from active_env.state import State as State

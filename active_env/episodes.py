@@ -109,9 +109,9 @@ class Episodes:
     def is_seeded(self) -> bool:
         return self._stream_key is not None
 
-    def seed(self, stream_key: np.uint64, first_episode: int = 0) -> None:
-        """From now on, start this stream's episodes in order."""
-        self._stream_key = stream_key
+    def seed(self, stream_key: np.uint64, first_episode: int = 0, end: int = 2**62) -> None:
+        """From now on, start this stream's episodes in order. None past `end` is drawn ahead."""
+        self._stream_key, self._end = stream_key, end
         self._batch.queue.cursor[:] = 0, 0, first_episode
 
     def _fill_queue(self, needed: int) -> None:
@@ -120,9 +120,9 @@ class Episodes:
         queue = self._batch.queue
         used, filled, first = queue.cursor.tolist()
         # Growing from what is needed keeps a seeded reset cheap and a long run efficient.
-        count = min(max(needed, 4 * filled), len(queue.key))
+        count = max(needed, min(4 * filled, len(queue.key), self._end - first - used))
         keys = chance.episode_keys(self._stream_key, first + used, count)
-        queue.theta[:, :count], queue.parameters[:, :count] = self.problem.draw_truth(keys)
+        queue.theta[:, :count] = self.problem.draw_truth(keys, queue.parameters[:, :count])
         queue.key[:count] = keys
         queue.cursor[:] = 0, count, first + used
 

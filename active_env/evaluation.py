@@ -57,7 +57,7 @@ def evaluate(
     fixed = None if theta is None else problem.checked_theta(theta, episodes)
     if regret and fixed is not None:
         raise ValueError("regret is measured with θ from the prior: leave out theta, or regret")
-    ready = {name: as_agent(agent, problem) for name, agent in _named(agents).items()}
+    ready = {name: as_agent(agent, problem) for name, agent in by_name(agents).items()}
     solution = None
     if regret or (regret is None and fixed is None):
         solution = solve(problem) if regret else solve_if_quick(problem)
@@ -80,7 +80,7 @@ def evaluate(
     return Results(problem, seed, by_agent, solution)
 
 
-def _named(agents: Any) -> dict[str, Any]:
+def by_name(agents: Any) -> dict[str, Any]:
     if not isinstance(agents, Mapping):
         listed = agents if isinstance(agents, list | tuple) else [agents]
         agents = {getattr(agent, "__name__", type(agent).__name__): agent for agent in listed}

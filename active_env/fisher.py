@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from active_env.arrays import Bools, Floats
+from active_env.arrays import Bools, Floats, Singles
 from active_env.compiled import compiled
 from active_env.models import Model
 from active_env.prior import Prior
@@ -38,11 +38,15 @@ class Fisher:
         self._first, last = self._position(self._prior.central_box(1e-6)[0])
         positions, self._step = np.linspace(self._first, last, _TABLE_POINTS, retstep=True)
         theta = self._prior.median[0] + self._prior.spread[0] * np.sinh(positions)
-        self._table = self.exact(theta[None], np.ones((_TABLE_POINTS, 1, 1)))
+        table = self.exact(theta[None], np.ones((_TABLE_POINTS, 1, 1)))
+        self._unit = float(table.max()) or 1.0
+        self._table = (table / self._unit).astype(np.float32)  # half the memory to read at a step
+        self._table[self._table < 1e-30] = 0
         # The third difference bounds the error of the parabola through three neighbours.
-        error = np.abs(np.diff(self._table, 3, axis=0)) / 16
-        own = self._table[1:-2]
+        error = np.abs(np.diff(table, 3, axis=0)) / 16
+        own = table[1:-2]
         fine = (error <= np.minimum(1e-3 * own, 1e-5 * own.max(axis=1, keepdims=True))).all(axis=1)
+        fine &= own.max(axis=1) > 1e-20 * self._unit
         self._trusted = np.pad(fine[:-1] & fine[1:], 2)
 
     def at(self, theta: Floats, direction: Floats) -> Floats:
@@ -50,7 +54,7 @@ class Fisher:
         if self._prior.size > 1:
             return self.exact(theta, direction)
         places = (self._position(theta[0]) - self._first) / self._step
-        values, missed = _interpolate(self._table, self._trusted, places)
+        values, missed = _interpolate(self._table, self._unit, self._trusted, places)
         if missed.any():
             values[missed] = self.exact(theta[:, missed], direction[missed])
         return values
@@ -86,7 +90,9 @@ class Fisher:
 
 
 @compiled
-def _interpolate(table: Floats, trusted: Bools, places: Floats) -> tuple[Floats, Bools]:
+def _interpolate(
+    table: Singles, unit: float, trusted: Bools, places: Floats
+) -> tuple[Floats, Bools]:
     values = np.empty((len(places), table.shape[1]))
     missed = np.ones(len(places), np.bool_)
     for row in range(len(places)):
@@ -94,10 +100,19 @@ def _interpolate(table: Floats, trusted: Bools, places: Floats) -> tuple[Floats,
             missed[row] = False
             middle = int(places[row] + 0.5)
             x = places[row] - middle
-            for source in range(table.shape[1]):
-                values[row, source] = (
-                    table[middle - 1, source] * (x * (x - 1) / 2)
-                    + table[middle, source] * (1 - x * x)
-                    + table[middle + 1, source] * (x * (x + 1) / 2)
+            before, at, after = (
+                np.float32(x * (x - 1) / 2),
+                np.float32(1 - x * x),
+                np.float32(x * (x + 1) / 2),
+            )
+            low, centre, high, out = (
+                table[middle - 1],
+                table[middle],
+                table[middle + 1],
+                values[row],
+            )
+            for source in range(len(out)):
+                out[source] = unit * (
+                    low[source] * before + centre[source] * at + high[source] * after
                 )
     return values, missed

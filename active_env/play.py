@@ -60,7 +60,7 @@ def play(
     count, parts = len(numbers), len(episodes.theta)
     report, n_samples = np.empty((3, count)), np.empty(count, np.int32)
     truths = np.empty((count, parts))
-    episodes.seed(stream_key, numbers.start)
+    episodes.seed(stream_key, numbers.start, numbers.stop)
     idle = live = np.arange(min(episodes.size, count))
     started = 0
     while len(live):

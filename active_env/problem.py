@@ -119,10 +119,12 @@ class Problem:
         levels = [chance.uniforms(episode_keys, chance.FOR_THETA, part) for part in parts]
         return self.prior.sample(np.array(levels))
 
-    def draw_truth(self, episode_keys: Keys) -> tuple[Floats, Floats]:
-        """Each episode's θ, and the `parameters` that its readings are drawn from."""
-        theta = self.draw_theta(episode_keys)
-        return theta, self.parameters(theta)
+    def draw_truth(self, episode_keys: Keys, parameters: Floats) -> Floats:
+        """Each episode's θ. Fills in the `parameters` that its readings are drawn from."""
+        theta, first = self.draw_theta(episode_keys), self.sensors.first_parameter
+        for source, model in enumerate(self.models):
+            parameters[first[source] : first[source + 1]] = model.checked_parameters(theta)
+        return theta
 
     def checked_theta(self, theta: ArrayLike, count: int) -> Floats:
         """m×1 or m×count, from a user's one θ or one for each of `count` episodes."""

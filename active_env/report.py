@@ -11,10 +11,8 @@ import jinja2
 
 from active_env import plots, tables
 from active_env.results import FORMAT_VERSION
+from active_env.sheets.text import as_cell
 from active_env.tables import Record
-
-# Spreadsheets run a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def read(path: Path) -> Record:
@@ -41,14 +39,9 @@ def write(suite: Record, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text(json.dumps(suite, allow_nan=False), encoding="utf-8")
     with (folder / "results.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([map(_inert, row) for row in _csv_rows(suite)])
+        csv.writer(file).writerows([map(as_cell, row) for row in _csv_rows(suite)])
     (folder / "index.html").write_text(_page(suite), encoding="utf-8")
     return folder / "index.html"
-
-
-def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
 
 
 def _csv_rows(suite: Record) -> Iterator[tuple[Any, ...]]:

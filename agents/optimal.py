@@ -9,6 +9,8 @@ from active_env.state import State
 class Optimal:
     """Takes the action with the least optimal cost-to-go. It solves each problem that it meets."""
 
+    has_memory = False
+
     def __init__(self) -> None:
         self._solution: Solution | None = None
 

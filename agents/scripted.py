@@ -8,6 +8,17 @@ from active_env.agents import stops, tuning
 from active_env.agents.picks import Pick
 from active_env.arrays import Bools, Floats, Ints
 from active_env.compiled import compiled
+from active_env.compiled.lanes import (
+    WIDTH,
+    any_positive,
+    double,
+    largest,
+    load,
+    maximum,
+    minimum,
+    total,
+    where_positive,
+)
 from active_env.problem import Problem
 from active_env.state import State
 from active_env.tasks import task
@@ -81,21 +92,34 @@ class Scripted:
 @compiled
 def _pick_best(scores: Floats, mask: Bools, coins: Floats, chosen: Ints, actions: Ints) -> bool:
     """False for a NaN score. With nothing to read, `chosen` is source 0 and the action stops."""
-    tied = np.empty(scores.shape[1] + 1, np.int64)
+    sources = scores.shape[1]
+    whole_lanes, tied = sources - sources % WIDTH, np.empty(sources + 1, np.int64)
     for row in range(len(scores)):
-        best, broken = -np.inf, False
-        for source in range(scores.shape[1]):
+        highest, suspect = double(-np.inf), double(0.0)
+        for at in range(0, whole_lanes, WIDTH):
+            values = where_positive(load(mask, (row, at)), load(scores, (row, at)), -np.inf)
+            highest = maximum(values, highest)
+            suspect += minimum(1.0, maximum(0.0, values))  # finite unless a score is NaN
+        best, broken = largest(highest), np.isnan(total(suspect))
+        for source in range(whole_lanes, sources):
             score = scores[row, source] if mask[row, source] else -np.inf
             broken |= np.isnan(score)
             best = score if score > best else best
         if broken:
             return False
         if best == -np.inf:
-            chosen[row], actions[row] = 0, scores.shape[1]
+            chosen[row], actions[row] = 0, sources
             continue
         least, count = best * (1 - _TIE if best > 0 else 1 + _TIE), 0
-        for source in range(scores.shape[1]):
-            tied[np.uint64(count)] = source
-            count += (scores[row, source] >= least) & mask[row, source]
+        below = min(least, 1e300) - abs(min(least, 1e300)) * _TIE - 1e-300
+        for at in range(0, sources, WIDTH):
+            if (
+                at == whole_lanes
+                or sources < 4 * WIDTH
+                or any_positive(load(scores, (row, at)) - below)
+            ):
+                for source in range(at, min(at + WIDTH, sources)):
+                    tied[np.uint64(count)] = source
+                    count += (scores[row, source] >= least) & mask[row, source]
         chosen[row] = actions[row] = tied[int(coins[row] * count)]
     return True

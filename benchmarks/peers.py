@@ -98,15 +98,16 @@ def own_copies():
 
 
 def main():
-    ours = to_the_budget(ae.task("Threshold-v0", levels=LEVELS), agents.Myopic(), 20_000)
-    loops = [numpy_loop(batch, 4096 // batch) for batch in (256, 1024, 4096)]
-    rate, *loop_rates = timing.rates(ours, *loops, rounds=4)
+    ours = to_the_budget(ae.task("Threshold-v0", levels=LEVELS), agents.Myopic(), 100_000)
+    loops = [numpy_loop(256, 16), numpy_loop(1024, 4), numpy_loop(20_000, 1)]
+    rate, *loop_rates = timing.rates(ours, *loops, rounds=3)
     print(
-        f"Myopic on Threshold, 21 levels: {rate:,.0f} episodes/s, {rate / max(loop_rates):.2f}× the "
-        f"NumPy loop at its best batch size (squared errors {ours.loss:.4f}, {loops[-1].loss:.4f})"
+        f"Myopic on Threshold, 21 levels: {rate:,.0f} episodes/s, {rate / loop_rates[-1]:.2f}× the "
+        f"NumPy loop with all episodes in one batch and {rate / max(loop_rates):.2f}× that loop in "
+        f"batches that fit the cache (squared errors {ours.loss:.4f} and {loops[-1].loss:.4f})"
     )
     bank, catsim = bank_and_catsim(20)
-    rate, peer = timing.rates(to_the_budget(bank, agents.CAE(), 20_000), catsim, rounds=3)
+    rate, peer = timing.rates(to_the_budget(bank, agents.CAE(), 100_000), catsim, rounds=2)
     print(f"CAE on 500 items: {rate:,.0f} simulees/s, {rate / peer:.0f}× catsim's {peer:.1f}")
     for name, problem in own_copies():
         built_in, own = timing.rates(

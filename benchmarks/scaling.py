@@ -25,7 +25,8 @@ envs, rng = gym.make_vec('active_env:ActiveEnv/{}', 1024), np.random.default_rng
 envs.reset(seed=0)
 for _ in range(min(2 * envs.problem.budget, 130)):
     envs.step(rng.integers(envs.problem.stop, size=1024))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == 'darwin' else 2**10))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(peak / (2**20 if sys.platform == 'darwin' else 2**10))
 """
 
 

@@ -40,7 +40,7 @@ def seed_of(task_id: str) -> int:
 
 
 def _built_in_agents(problem: Problem) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     with contextlib.suppress(Unsolvable):
         solve(problem)
         found["Optimal"] = agents.Optimal()

@@ -148,12 +148,12 @@ def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) 
 
 
 def maximum(left: Lanes, right: Lanes) -> Lanes:
-    """The larger in each lane; `right` where `left` is NaN."""
+    """The larger in each lane; `right` where either is NaN."""
     raise TypeError("only compiled code has lanes")
 
 
 def minimum(left: Lanes, right: Lanes) -> Lanes:
-    """The smaller in each lane; `right` where `left` is NaN."""
+    """The smaller in each lane; `right` where either is NaN."""
     raise TypeError("only compiled code has lanes")
 
 

@@ -8,7 +8,7 @@ negative indices on those arrays, and runs no loop in SIMD unless it is written 
 
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import numba
@@ -32,6 +32,7 @@ from active_env.compiled.unchecked import UncheckedArray
 
 Class = TypeVar("Class", bound=type)
 _METHODS: set[str] = set()
+_KNOWN: dict[Hashable, tuple["RefType", dict[Any, Any]]] = {}
 
 
 class RefType(types.Type):  # type: ignore[misc]
@@ -53,11 +54,15 @@ class Ref:
 
     def __init__(self, fields: tuple[Any, ...]) -> None:
         self.fields = fields
-        target = numba.typeof(fields)
-        self._numba_type_ = RefType(target)
+        # Numba takes milliseconds to work out and to hash such a type, so each is met only once.
+        kind = _kind(fields)
+        if kind not in _KNOWN:
+            target = numba.typeof(fields)
+            _KNOWN[kind] = RefType(target), {_write: _entry(_write, target, types.intp)}
+        self._numba_type_, self._entries = _KNOWN[kind]
         self._memory = np.zeros(_words(fields), np.int64)
         self.address = self._memory.ctypes.data
-        _write(fields, self.address)
+        self._entries[_write](fields, self.address)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ref, (self.fields,)
@@ -65,11 +70,28 @@ class Ref:
     def bind(self, function: Any, *samples: Any) -> Callable[..., Any]:
         """`function` with this as its first argument, and without Numba's dispatch on types.
 
-        The other arguments must have the types of `samples`: nothing checks them.
+        The other arguments must always have the types of `samples`: nothing checks them.
         """
-        signature = (self._numba_type_, *map(numba.typeof, samples))
-        function.compile(signature)
-        return functools.partial(function.get_overload(signature), self)
+        if function not in self._entries:
+            self._entries[function] = _entry(
+                function, self._numba_type_, *map(numba.typeof, samples)
+            )
+        return functools.partial(self._entries[function], self)
+
+
+def _entry(function: Any, *signature: Any) -> Any:
+    function.compile(signature)
+    return function.get_overload(signature)
+
+
+def _kind(value: Any) -> Hashable:
+    """All that decides a value's Numba type."""
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    return (type(value),)
 
 
 def _words(value: Any) -> int:

@@ -217,5 +217,8 @@ def stack(values: list[Any], theta: Floats) -> Floats:
 
 def rounded_chance(chance: Floats) -> Floats:
     """Forgive a chance that rounding has put just outside [0, 1]."""
+    chance = np.asarray(chance)
+    if chance.min(initial=0) >= 0 and chance.max(initial=0) <= 1:
+        return chance
     held = np.minimum(np.maximum(chance, 0.0), 1.0)
     return np.where(np.abs(chance - held) <= _ROUNDING, held, np.nan)

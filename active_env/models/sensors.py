@@ -72,7 +72,7 @@ def _draw(sensors: Sensors, source: int, leading: float, others: Floats, bits: n
         return float(_gamma(leading, bits) * others[1])
     if family == POISSON:
         return _poisson(leading, bits)
-    return float(leading + others[0] * _normal(bits))
+    return float(leading + others[0] * standard_normal(bits))
 
 
 _LOG = log_series(9)
@@ -93,7 +93,7 @@ def minus_log(x: float) -> float:
 
 
 @inlined
-def _normal(bits: np.uint64) -> float:
+def standard_normal(bits: np.uint64) -> float:
     radius, angle = uniform_pair(bits)
     return math.sqrt(2 * minus_log(radius)) * math.cos(2 * math.pi * angle)
 
@@ -105,7 +105,7 @@ def _gamma(shape: float, bits: np.uint64) -> float:
     mode = shape - 1 / 3 + (shape < 1)
     while True:
         bits = derive(bits, 0)
-        normal = _normal(bits)
+        normal = standard_normal(bits)
         cube = (1 + normal / math.sqrt(9 * mode)) ** 3
         level = math.log(uniform(derive(bits, 1)))
         if cube > 0 and level < normal * normal / 2 + mode * (1 - cube + math.log(cube)):

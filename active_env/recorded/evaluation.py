@@ -10,7 +10,7 @@ from active_env import checks
 from active_env.adapters import as_agent
 from active_env.arrays import Floats, Ints
 from active_env.chance import Stream
-from active_env.evaluation import _named
+from active_env.evaluation import by_name
 from active_env.play import default_batch_size, play
 from active_env.problem import Problem
 from active_env.recorded.episodes import RecordedEpisodes
@@ -42,7 +42,7 @@ def replay(
             the subject's alone, for one row a subject.
         ignore: columns of the file to pass over.
     """
-    problem, seed, named = task(problem), checks.seed(seed), _named(agents)
+    problem, seed, named = task(problem), checks.seed(seed), by_name(agents)
     if getattr(problem, "drift", 0):
         raise ValueError(
             "a drifting field cannot be replayed, as agents change the readings' order"

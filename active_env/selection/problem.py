@@ -177,21 +177,20 @@ class ModelSelection(Problem):
         self.model_prior: Floats = chances / chances.sum()
 
     def draw_theta(self, episode_keys: Keys) -> Floats:
-        return self.draw_truth(episode_keys)[0]
+        return self.draw_truth(episode_keys, np.empty((len(self.locations) + 2, len(episode_keys))))
 
-    def draw_truth(self, episode_keys: Keys) -> tuple[Floats, Floats]:
+    def draw_truth(self, episode_keys: Keys, parameters: Floats) -> Floats:
         def levels(keys: Keys, numbers: Ints) -> Floats:
             every = np.tile(keys, len(numbers)), chance.FOR_THETA, numbers.repeat(len(keys))
             return chance.uniforms(*every).reshape(len(numbers), len(keys))
 
-        truth = np.empty((len(self.locations) + 2, len(episode_keys)))
-        pick, truth[-1] = levels(episode_keys, np.arange(2))
-        truth[-2] = np.searchsorted(self.model_prior.cumsum()[:-1], pick)
+        pick, parameters[-1] = levels(episode_keys, np.arange(2))
+        parameters[-2] = np.searchsorted(self.model_prior.cumsum()[:-1], pick)
         for model, curves in enumerate(self.curves):
-            if len(chosen := np.flatnonzero(truth[-2] == model)):
+            if len(chosen := np.flatnonzero(parameters[-2] == model)):
                 numbers = 2 + np.arange(curves.size)
-                truth[:-2, chosen] = curves.sample(levels(episode_keys[chosen], numbers))
-        return truth[:-2], truth
+                parameters[:-2, chosen] = curves.sample(levels(episode_keys[chosen], numbers))
+        return parameters[:-2]
 
     def nearest_model(self, theta: Floats) -> Ints:
         """For K×n curves, the model that a million readings of each location would choose."""

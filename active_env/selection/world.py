@@ -14,7 +14,7 @@ from active_env.arrays import Floats, Ints
 from active_env.chance import derive, uniform
 from active_env.compiled import compiled_methods, outlined
 from active_env.compiled.lanes import padded
-from active_env.models.sensors import _normal
+from active_env.models.sensors import standard_normal
 from active_env.selection.curves import GaussianCurves
 
 
@@ -56,7 +56,7 @@ class World(NamedTuple):
     def draw(self, source: int, parameters: Floats, row: int, bits: np.uint64) -> float:
         is_wild = uniform(derive(bits, 0)) < self.priors.outliers
         sd = math.sqrt(self.priors.noise[int(is_wild), source])
-        reading = parameters[row, source] + sd * _normal(bits)
+        reading = parameters[row, source] + sd * standard_normal(bits)
         if self.priors.drift > 0:
             _drift(self, parameters, row)
         return float(reading)
@@ -72,7 +72,7 @@ def _drift(world: World, parameters: Floats, row: int) -> None:
         mean = priors.mean[model, source]
         parameters[row, source] = mean + kept * (parameters[row, source] - mean)
     for part in range(priors.first[model], priors.first[model + 1]):
-        fresh = math.sqrt(priors.drift) * _normal(derive(key, part + 1))
+        fresh = math.sqrt(priors.drift) * standard_normal(derive(key, part + 1))
         for source in range(count):
             parameters[row, source] += fresh * priors.root[part, source]
     parameters[row, count + 1] = uniform(derive(key, 0))

@@ -18,7 +18,7 @@ from active_env.beliefs.quadrature.resolution import WHOLE
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
 from active_env.beliefs.quadrature.tiles import TileStore
 from active_env.compiled import Ref
-from active_env.compiled.lanes import aligned_zeros
+from active_env.compiled.lanes import aligned_zeros, padded
 from active_env.features import Feature
 from active_env.ledger import Ledger
 from active_env.models.sensors import FINITE, IMPOSSIBLE, SCIPY
@@ -60,9 +60,12 @@ class QuadratureBelief(Belief):
                 first_tiles=np.zeros(1, np.int32),
                 outlook=self._signals.new_outlook(nodes),
                 slots=self._new_slots(1, nodes),
+                updates_since_gain=np.full(1, 3),
                 n_slots=np.zeros(self.rows, np.int64),
                 unresolved=np.zeros(self.rows, np.int64),
                 settled=np.zeros(self.rows, bool),
+                foreseen=np.zeros(self.rows, bool),
+                gains=aligned_zeros((self.rows, padded(problem.stop))),
                 shown=np.zeros(self.rows, bool),
                 top=np.zeros(self.rows),
                 mass=np.zeros(self.rows),
@@ -134,8 +137,8 @@ class QuadratureBelief(Belief):
             known = store.tiles
             weights = np.exp(np.minimum(known.log_prior[tiles] - top, 50)) * mesh.rule.weight
             weights *= known.volume[tiles, None] / mass
-            signals = 10 * np.arctan(known.signals[tiles].swapaxes(1, 2) / 10)
-            signals = signals.reshape(*signals.shape[:2], -1) * weights[:, None]
+            signals = 10 * np.arctan(known.signals[tiles].transpose(0, 2, 4, 1, 3) / 10)
+            signals = signals.reshape(len(tiles), -1, weights.shape[1]) * weights[:, None]
             error = np.abs(np.einsum("tcn,arn->tacr", signals, mesh.rule.null)).sum(3).max(2)
             error *= known.can_split[tiles]
             rough = error.max(axis=1) > mesh.rule.tolerance

@@ -53,10 +53,13 @@ class Mesh(NamedTuple):
     first_tiles: Ints  # those that resolve the prior
     outlook: Outlook
     slots: Slots
+    updates_since_gain: Ints  # one number: an agent that asked for gains will ask again
     # By episode:
     n_slots: Ints
     unresolved: Ints  # how many of its slots are marked to be split
     settled: Bools
+    foreseen: Bools  # whether its `gains` are current
+    gains: Floats
     shown: Bools  # whether the screen has its sources' features
     top: Floats  # the highest of its logs
     mass: Floats
@@ -68,7 +71,7 @@ class Mesh(NamedTuple):
 
     def restart(self, row: int) -> None:
         self.n_slots[row], self.unresolved[row] = len(self.first_tiles), 0
-        self.settled[row] = self.shown[row] = False
+        self.settled[row] = self.foreseen[row] = self.shown[row] = False
         for slot in range(len(self.first_tiles)):
             _place(self, row, slot, self.first_tiles[slot])
         for part in range(len(self.posterior.parts)):
@@ -77,22 +80,26 @@ class Mesh(NamedTuple):
             self.totals[row, source] = 0.0
 
     def add(self, row: int, source: int, reading: float) -> None:
-        self.settled[row] = self.shown[row] = False
+        self.settled[row] = self.foreseen[row] = self.shown[row] = False
         _absorb(self, row, 0, source, reading)
         if self.outlook.shows_average:
             self.totals[row, source] += self.outlook.statistic(source, reading)
 
     def update(self, rows: Ints, screen: Screen, observe: bool) -> bool:
-        complete = True
+        complete, show = True, observe and screen.summary
+        expects_gains = self.updates_since_gain[0] < 3
+        self.updates_since_gain[0] += 1
         for row in rows:
             was_settled = self.settled[row]
             if not was_settled and not _settle(self, row):
                 complete = False
-            elif observe and screen.summary and not self.shown[row]:
-                self.shown[row] = True
+            elif show and not self.shown[row]:
                 if was_settled:
                     weigh(self, row)
+                look_ahead(self, row)
                 _write_sources(self, row, screen.raw)
+            elif expects_gains and not was_settled:  # now, while its weights are at hand
+                look_ahead(self, row)
         self.posterior.conclude_all(self.ledger, screen, observe)
         return complete
 
@@ -124,12 +131,12 @@ def _settle(mesh: Mesh, row: int) -> bool:
                 _absorb(mesh, row, first_new, ledger.sources[time, row], ledger.readings[time, row])
 
 
-@outlined
+@inlined
 def _write_sources(mesh: Mesh, row: int, raw: Singles) -> None:
     ledger, outlook, column = mesh.ledger, mesh.outlook, mesh.posterior.summary_width()
-    first_cost, second_cost = look_ahead(mesh, row)
+    mesh.shown[row] = True
     for source in range(len(ledger.once)):
-        prediction, gain = outlook.foresee(source, first_cost, second_cost)
+        prediction, gain = outlook.prediction(source), mesh.gains[row, source]
         count = ledger.counts[row, source]
         raw[row, column] = prediction
         raw[row, column + 1] = raw_gain(ledger, source, gain * ledger.available[row, source])
@@ -274,9 +281,9 @@ def _split(mesh: Mesh, row: int) -> int:
     return int(kept)
 
 
-@inlined
-def look_ahead(mesh: Mesh, row: int) -> tuple[float, float]:
-    """Prepare `outlook.foresee` from `weights` and `scores`, and return its other arguments."""
+@outlined
+def look_ahead(mesh: Mesh, row: int) -> None:
+    """Set an episode's `gains` and the outlook's sums, from `weights` and `scores`."""
     outlook, posterior, signals = mesh.outlook, mesh.posterior, mesh.tiles.signals
     parts, lanes, per_mass = len(posterior.parts), 0, 1 / mesh.mass[row]
     for slot in range(mesh.n_slots[row]):
@@ -289,6 +296,9 @@ def look_ahead(mesh: Mesh, row: int) -> tuple[float, float]:
                 store(outlook.factors, (lanes, part + 1, 0), weight * score)
             outlook.lanes[lanes] = (mesh.slots.tile[row, slot] * _nodes(mesh) + node) // WIDTH
             lanes += any_positive(weight - outlook.lightest)
-    outlook.add_up(signals, lanes, parts)
-    first = posterior.weights[0] * posterior.covariance[0, 0, row]
-    return first, posterior.weights[1] * posterior.covariance[1, 1, row] if parts == 2 else 0.0
+    first = cost = posterior.weights[0] * posterior.covariance[0, 0, row]
+    if parts == 2:
+        cost += posterior.weights[1] * posterior.covariance[1, 1, row]
+    outlook.add_up(signals, lanes, parts, first / cost if parts == 2 else 1.0)
+    outlook.write_gains(cost, mesh.gains, row)
+    mesh.foreseen[row] = True

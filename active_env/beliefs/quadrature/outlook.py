@@ -12,35 +12,49 @@ import numpy as np
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.posterior import count_feature, gain_feature
 from active_env.compiled import compiled_methods, inlined
-from active_env.compiled.lanes import WIDTH, Lanes, aligned_zeros, load, single, total
+from active_env.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    double,
+    load,
+    maximum,
+    minimum,
+    padded,
+    single,
+    store,
+    total,
+    where_positive,
+)
 from active_env.features import Feature
-from active_env.models import FiniteModel, NormalModel
+from active_env.models import FiniteModel, Model, NormalModel
 from active_env.problem import Problem
 
 _FEW_SOURCES = 8
 
 
+Sums = tuple[Lanes, Lanes, Lanes]
+
+
 @inlined
-def _keep(
-    sums: Singles,
-    column: int,
-    mass: Lanes,
-    first: Lanes,
-    second: Lanes,
-    per_mass: np.float32,
-    shifts: tuple[float, float],
-    parts: int,
-) -> None:
-    mean = sums[0, column] = total(mass) * per_mass
-    sums[1, column] = total(first) * per_mass - mean * shifts[0]
-    if parts == 2:
-        sums[2, column] = total(second) * per_mass - mean * shifts[1]
+def _plus_node(
+    sums: Sums, signal: Lanes, factors: Singles, place: int, node: int, parts: int
+) -> Sums:
+    second = sums[2] + signal * factors[place, 2, node] if parts == 2 else sums[2]
+    return (
+        sums[0] + signal * factors[place, 0, node],
+        sums[1] + signal * factors[place, 1, node],
+        second,
+    )
 
 
 @compiled_methods
 class Outlook(NamedTuple):
     first_column: Ints
     is_finite: Bools
+    # By column: how its mean m and the next column's mean n make a variance, a·m − b·m² + c·n; and
+    # what m adds to its source's prediction.
+    recipe: Singles
     # A reading's statistic is (reading − origin), squared or not, times per_unit.
     origin: Floats
     is_squared: Bools
@@ -48,65 +62,103 @@ class Outlook(NamedTuple):
     shows_average: bool
     lightest: float  # lanes whose every node holds less of the mass than this are left out
     # For one episode at a time: the other lanes; their weights, alone and times each part's
-    # z-score; and the sums of each column against those.
+    # z-score; and by column, its mean and the share of the cost that it explains.
     lanes: Ints
     factors: Singles
     sums: Singles
 
-    def add_up(self, signals: Singles, count: int, parts: int) -> None:
-        """Fill `sums` from the first `count` lanes. The number of columns must be even."""
-        mass = first = second = single(0.0)
+    def add_up(self, signals: Singles, count: int, parts: int, first_share: float) -> None:
+        """Fill `sums` from the first `count` lanes, given the first part's share of the cost."""
+        factors, zero = self.factors, single(0.0)
+        mass = first = second = zero
         for place in range(count):
-            mass += load(self.factors, (place, 0, 0))
-            first += load(self.factors, (place, 1, 0))
-            second += load(self.factors, (place, 2, 0))
+            mass += load(factors, (place, 0, 0))
+            first += load(factors, (place, 1, 0))
+            second += load(factors, (place, 2, 0))
         # Make up for what is left out: the weights sum to 1 again, and the scores to 0.
         per_mass = np.float32(1) / total(mass)
-        shifts = total(first) * per_mass, total(second) * per_mass
-        for column in range(0, signals.shape[2], 2):
-            mass = first = second = next_mass = next_first = next_second = single(0.0)
+        first_shift, second_shift = total(first), total(second) if parts == 2 else np.float32(0)
+        for block in range(signals.shape[2]):
+            # Four running sums, so that no addition waits for the one before it.
+            a = b = c = d = zero, zero, zero
             for place in range(count):
-                signal = load(signals, (0, self.lanes[place], column, 0))
-                next_signal = load(signals, (0, self.lanes[place], column + 1, 0))
-                factor = load(self.factors, (place, 0, 0))
-                mass, next_mass = mass + signal * factor, next_mass + next_signal * factor
-                factor = load(self.factors, (place, 1, 0))
-                first, next_first = first + signal * factor, next_first + next_signal * factor
-                if parts == 2:
-                    factor = load(self.factors, (place, 2, 0))
-                    second, next_second = (
-                        second + signal * factor,
-                        next_second + next_signal * factor,
+                at = self.lanes[place]
+                for node in range(0, WIDTH, 4):
+                    a = _plus_node(
+                        a, load(signals, (0, at, block, node, 0)), factors, place, node, parts
                     )
-            _keep(self.sums, column, mass, first, second, per_mass, shifts, parts)
-            _keep(
-                self.sums, column + 1, next_mass, next_first, next_second, per_mass, shifts, parts
-            )
+                    b = _plus_node(
+                        b,
+                        load(signals, (0, at, block, node + 1, 0)),
+                        factors,
+                        place,
+                        node + 1,
+                        parts,
+                    )
+                    c = _plus_node(
+                        c,
+                        load(signals, (0, at, block, node + 2, 0)),
+                        factors,
+                        place,
+                        node + 2,
+                        parts,
+                    )
+                    d = _plus_node(
+                        d,
+                        load(signals, (0, at, block, node + 3, 0)),
+                        factors,
+                        place,
+                        node + 3,
+                        parts,
+                    )
+            mean = (a[0] + b[0] + (c[0] + d[0])) * per_mass
+            along = (a[1] + b[1] + (c[1] + d[1]) - mean * first_shift) * per_mass
+            explained = along * along * first_share
+            if parts == 2:
+                along = (a[2] + b[2] + (c[2] + d[2]) - mean * second_shift) * per_mass
+                explained += along * along * (1 - first_share)
+            store(self.sums, (0, block * WIDTH), mean)
+            store(self.sums, (1, block * WIDTH), explained)
+        for at in range(0, signals.shape[2] * WIDTH, WIDTH):
+            mean = load(self.sums, (0, at))
+            square = mean * load(self.recipe, (0, at))
+            if self.first_column[len(self.is_finite)] > len(self.is_finite):
+                square += load(self.sums, (0, at + 1)) * load(self.recipe, (2, at))
+            variance = maximum(square - mean * mean * load(self.recipe, (1, at)), square * 1e-6)
+            share = minimum(load(self.sums, (1, at)) / variance, 1.0)
+            store(self.sums, (1, at), where_positive(square, share, 0.0))
 
-    def foresee(self, source: int, first_cost: float, second_cost: float) -> tuple[float, float]:
-        """The prediction and the gain after `add_up`, given each part's share of the cost."""
-        sums, first, end = self.sums, self.first_column[source], self.first_column[source + 1]
-        if not self.is_finite[source]:
-            explained = first_cost * sums[1, first] ** 2 + second_cost * sums[2, first] ** 2
-            variance = max(
-                sums[0, first + 1] - sums[0, first] ** 2, 1e-6 * sums[0, first + 1], 1e-37
-            )
-            return sums[0, first], min(explained / variance, first_cost + second_cost)
-        # The lowest outcome has no column: it is what the others leave.
-        prediction, gain, chance, along_first, along_second = 0.0, 0.0, 1.0, 0.0, 0.0
-        for column in range(first, end):
-            explained = first_cost * sums[1, column] ** 2 + second_cost * sums[2, column] ** 2
-            gain += explained / (sums[0, column] + 1e-30)
-            prediction += (column - first + 1) * sums[0, column]
-            chance -= sums[0, column]
-            along_first += sums[1, column]
-            along_second += sums[2, column]
-        explained = first_cost * along_first**2 + second_cost * along_second**2
-        return prediction, gain + explained / max(chance, 1e-6)
+    def prediction(self, source: int) -> float:
+        prediction = np.float32(0)
+        for column in range(self.first_column[source], self.first_column[source + 1]):
+            prediction += self.sums[0, column] * self.recipe[3, column]
+        return float(prediction)
+
+    def write_gains(self, cost: float, gains: Floats, row: int) -> None:
+        """Fill `gains[row]`, which is padded to whole lanes, after `add_up`."""
+        sources = len(self.is_finite)
+        if self.first_column[sources] == sources:
+            for at in range(0, sources, WIDTH):
+                store(gains, (row, at), double(load(self.sums, (1, at))) * cost)
+            return
+        for source in range(sources):
+            share = np.float32(0)
+            for column in range(self.first_column[source], self.first_column[source + 1]):
+                share += self.sums[1, column]
+            gains[row, source] = share * cost
 
     def statistic(self, source: int, reading: float) -> float:
         value = reading - self.origin[source]
         return float((value * value if self.is_squared[source] else value) * self.per_unit[source])
+
+
+def _recipe(model: Model) -> list[tuple[int, int, int, int]]:
+    """A source's columns in `Outlook.recipe`."""
+    if not isinstance(model, FiniteModel):
+        return [(0, 1, 1, 1), (0, 0, 0, 0)]
+    if len(model.outcomes) == 2:  # one chance tells the other
+        return [(1, 1, 0, 1)]
+    return [(1, 0, 0, outcome) for outcome in range(len(model.outcomes))]
 
 
 class Signals:
@@ -134,25 +186,20 @@ class Signals:
                 self._origin[source] = middle
         self.shows_average = not self._is_finite.all() and problem.stop <= _FEW_SOURCES
         # Finite outcomes' gains are promised exact. The others only feed the observation.
-        plane = problem.prior.size == 2
-        self._lightest = (1e-7 if self._is_finite.any() else 2e-4) if plane else 1e-9
-        self._widths = [
-            len(model.outcomes) - 1 if isinstance(model, FiniteModel) else 2
-            for model in problem.models
-        ]
+        self._lightest = 1e-7 if self._is_finite.any() or problem.prior.size == 1 else 2e-4
+        self._recipes = [_recipe(model) for model in problem.models]
 
     def table(self, parameters: list[Floats], tiles: int) -> Singles:
-        """Tile × lane × column × node, from each source's parameters at the tiles' nodes."""
+        """Tile × lane × block of columns × node × column, from each source's parameters."""
         columns = [self._columns(source, values) for source, values in enumerate(parameters)]
-        spare = np.zeros((sum(self._widths) % 2, parameters[0].shape[1]))
+        spare = np.zeros((-sum(map(len, columns)) % WIDTH, parameters[0].shape[1]))
         table = np.concatenate([*columns, spare], dtype=np.float32)
-        return np.ascontiguousarray(
-            table.reshape(len(table), tiles, -1, WIDTH).transpose(1, 2, 0, 3)
-        )
+        table = table.reshape(len(table) // WIDTH, WIDTH, tiles, -1, WIDTH)
+        return np.ascontiguousarray(table.transpose(2, 3, 0, 4, 1))
 
     def _columns(self, source: int, parameters: Floats) -> Floats:
         if self._is_finite[source]:
-            chances = parameters[1:]
+            chances = parameters[1:] if len(parameters) == 2 else parameters
             return np.where(chances > 1e-20, chances, 0)  # tinier ones slow the arithmetic down
         with np.errstate(all="ignore"):
             centre, variance = self._problem.models[source].signal(parameters)
@@ -162,9 +209,12 @@ class Signals:
         return np.asarray(np.fmin(np.maximum(moments, -1e18), 1e18))
 
     def new_outlook(self, nodes: int) -> Outlook:
+        recipe = np.concatenate(self._recipes, dtype=np.float32).T
+        columns = padded(recipe.shape[1])
         return Outlook(
-            first_column=np.cumsum([0, *self._widths]),
+            first_column=np.cumsum([0, *map(len, self._recipes)]),
             is_finite=self._is_finite,
+            recipe=np.ascontiguousarray(np.pad(recipe, [(0, 0), (0, columns - recipe.shape[1])])),
             origin=self._origin,
             is_squared=self._is_squared,
             per_unit=1 / self._unit,
@@ -172,12 +222,12 @@ class Signals:
             lightest=self._lightest,
             lanes=np.zeros(nodes // WIDTH, np.int64),
             factors=aligned_zeros((nodes // WIDTH, 3, WIDTH), np.float32),
-            sums=np.zeros((3, sum(self._widths) + 1), np.float32),
+            sums=aligned_zeros((2, columns + WIDTH), np.float32),
         )
 
     def features(self, source: int) -> list[Feature]:
         if self._is_finite[source]:
-            level = Feature("", scale=2 / self._widths[source], shift=-1.0, source=source)
+            level = Feature("", scale=2 / self._recipes[source][-1][3], shift=-1.0, source=source)
         else:
             level = Feature("", log=self._problem.models[source].signal_is_positive, source=source)
         features = [level._replace(name=f"prediction[{source}]")]

@@ -10,11 +10,14 @@ from active_env.compiled.lanes import WIDTH, load, store
 
 @kernel
 def tabulated_gains(mesh: Mesh, rows: Ints, out: Floats) -> None:
+    mesh.updates_since_gain[0] = 0
     for place in range(len(rows)):
-        weigh(mesh, rows[place])
-        first_cost, second_cost = look_ahead(mesh, rows[place])
+        row = rows[place]
+        if not mesh.foreseen[row]:
+            weigh(mesh, row)
+            look_ahead(mesh, row)
         for source in range(out.shape[1]):
-            out[place, source] = mesh.outlook.foresee(source, first_cost, second_cost)[1]
+            out[place, source] = mesh.gains[row, source]
 
 
 @kernel
