@@ -139,11 +139,20 @@ class Model:
 
     def cdf(self, reading: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return np.asarray(self.family.cdf(reading, *parameters))
+            # A circular family's goes on rising past one turn.
+            return np.asarray(np.clip(self.family.cdf(reading, *parameters), 0, 1))
 
     def quantile(self, level: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return np.asarray(self.family.ppf(level, *parameters))
+            if not self._shifts_and_scales_only:
+                return np.asarray(self.family.ppf(level, *parameters))
+            # Many families find each quantile by a slow search, so ask once for each level.
+            standard = self.family.ppf(level, *self.typical[:-2])
+            return np.asarray(parameters[-2] + parameters[-1] * standard)
+
+    @property
+    def _shifts_and_scales_only(self) -> bool:
+        return self.code == SCIPY and not self.is_discrete and not self.varies[:-2].any()
 
     def terms(self, parameters: Floats) -> Floats:
         """What a table must hold for `Sensors` to compute log-likelihoods."""
@@ -163,9 +172,9 @@ class Model:
         """Fisher information, m×m×n, from the parameters' slopes in θ, m×p×n."""
         if not self.varies.any():
             return np.zeros((len(slopes), len(slopes), parameters.shape[1]))
-        if self.is_discrete or self.varies[:-2].any():
+        if not self._shifts_and_scales_only:
             matrix = self._parameter_information(parameters)
-        else:  # in a family of location and scale, one integral serves every θ
+        else:  # one integral serves every θ
             standard = np.append(self.typical[:-2], [0.0, 1.0])[:, None]
             matrix = self._parameter_information(standard) / parameters[-1] ** 2
         slopes = slopes[:, self.varies]
