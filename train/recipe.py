@@ -26,7 +26,6 @@ from active_env.train.rewards import TrainingEnv
 NUM_ENVS = 512
 ROLLOUT = 16  # steps of each env between updates
 WIDTH = 64  # of the hidden layers
-ENTROPY_BONUS = 0.05  # at first; it falls to 0, as the learning rate does
 LEARNING_RATES = {"PPO": 5e-3, "A2C": 3e-3, "DQN": 1e-3, "RecurrentPPO": 3e-3}
 DEFAULT_STEPS = {"PPO": 4_000_000, "A2C": 4_000_000, "DQN": 2_000_000, "RecurrentPPO": 1_000_000}
 LONG_RUN = 20_000_000
@@ -73,6 +72,13 @@ class Settings:
         return words + f" --observation {self.observation}" * (self.observation != "summary")
 
 
+def _entropy_bonus(layout: Layout, settings: Settings) -> float:
+    """At first. It keeps a source with an output of its own from being given up too soon."""
+    if layout.shares_all:
+        return 0.003  # more would blur the small differences between many like sources
+    return 0.02 if settings.steps >= LONG_RUN else 0.05
+
+
 def stage_model(
     problem: Problem, settings: Settings, stage: int, typical_cost: float
 ) -> BaseAlgorithm:
@@ -87,11 +93,13 @@ def stage_model(
         "seed": int(np.random.SeedSequence([settings.seed, stage]).generate_state(1)[0]),
         "device": "cpu",
     }
-    on_policy = {**common, "gae_lambda": 0.9, "ent_coef": ENTROPY_BONUS * left_after}
+    layout = Layout.of(env.features, problem.stop)
+    bonus = _entropy_bonus(layout, settings) * left_after
+    on_policy = {**common, "gae_lambda": 0.9, "ent_coef": bonus}
     clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}
     if settings.steps >= LONG_RUN:  # noise is what limits it, and only new episodes lessen that
         clipped.update(batch_size=2048, n_epochs=1)
-    shape = {"layout": list(Layout.of(env.features, problem.stop)), "width": WIDTH}
+    shape = {"layout": list(layout), "width": WIDTH}
     model: BaseAlgorithm
     if settings.algorithm == "PPO" and problem.once.any():
         model = MaskablePPO(MaskableSourcePolicy, policy_kwargs=shape, **clipped)
