@@ -44,7 +44,7 @@ class Episodes:
         self.ledger = new_ledger(problem, size)
         self.belief = belief_for(problem)(problem, self.ledger)
         self.features = self.belief.features(observation == "summary")
-        places, parts = size + max(size, min(12_345, 2**21 // columns)), problem.prior.size
+        places, parts = size + max(size, min(12_345, 2**22 // columns)), problem.prior.size
         theta, parameters = np.zeros((parts, padded(size))), np.zeros((padded(size), columns))
         self._batch = rules.Batch(
             c=problem.c,

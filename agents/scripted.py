@@ -7,9 +7,10 @@ import numpy as np
 from active_env.agents import stops, tuning
 from active_env.agents.picks import Pick
 from active_env.arrays import Bools, Floats, Ints
-from active_env.compiled import compiled
+from active_env.compiled import compiled, inlined
 from active_env.compiled.lanes import (
     WIDTH,
+    Lanes,
     any_positive,
     double,
     largest,
@@ -89,6 +90,11 @@ class Scripted:
         return self.choose(state, self.stop_rule(state.problem))
 
 
+@inlined
+def _allowed(scores: Floats, mask: Bools, row: int, at: int) -> Lanes:
+    return where_positive(load(mask, (row, at)), load(scores, (row, at)), -np.inf)
+
+
 @compiled
 def _pick_best(scores: Floats, mask: Bools, coins: Floats, chosen: Ints, actions: Ints) -> bool:
     """False for a NaN score. With nothing to read, `chosen` is source 0 and the action stops."""
@@ -97,7 +103,7 @@ def _pick_best(scores: Floats, mask: Bools, coins: Floats, chosen: Ints, actions
     for row in range(len(scores)):
         highest, suspect = double(-np.inf), double(0.0)
         for at in range(0, whole_lanes, WIDTH):
-            values = where_positive(load(mask, (row, at)), load(scores, (row, at)), -np.inf)
+            values = _allowed(scores, mask, row, at)
             highest = maximum(values, highest)
             suspect += minimum(1.0, maximum(0.0, values))  # finite unless a score is NaN
         best, broken = largest(highest), np.isnan(total(suspect))
@@ -111,15 +117,13 @@ def _pick_best(scores: Floats, mask: Bools, coins: Floats, chosen: Ints, actions
             chosen[row], actions[row] = 0, sources
             continue
         least, count = best * (1 - _TIE if best > 0 else 1 + _TIE), 0
-        below = min(least, 1e300) - abs(min(least, 1e300)) * _TIE - 1e-300
         for at in range(0, sources, WIDTH):
-            if (
-                at == whole_lanes
-                or sources < 4 * WIDTH
-                or any_positive(load(scores, (row, at)) - below)
+            if at < whole_lanes and not any_positive(
+                where_positive(least - _allowed(scores, mask, row, at), 0.0, 1.0)
             ):
-                for source in range(at, min(at + WIDTH, sources)):
-                    tied[np.uint64(count)] = source
-                    count += (scores[row, source] >= least) & mask[row, source]
+                continue
+            for source in range(at, min(at + WIDTH, sources)):
+                tied[np.uint64(count)] = source
+                count += (scores[row, source] >= least) & mask[row, source]
         chosen[row] = actions[row] = tied[int(coins[row] * count)]
     return True

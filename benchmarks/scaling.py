@@ -54,12 +54,15 @@ def late_over_early(name, num_envs=16):
 def main():
     print("| task | first step, compiling | first step, cached | 1,024 envs | late step ÷ early |")
     print("| --- | --- | --- | --- | --- |")
-    for name in map(ae.tasks.task_id, sys.argv[1:] or ae.task_ids()):
+    names, cells = list(map(ae.tasks.task_id, sys.argv[1:] or ae.task_ids())), {}
+    for name in names:  # first, as a new process inherits this one's peak memory
         with tempfile.TemporaryDirectory() as cache:
             cold, warm = (in_new_process(FIRST_STEP.format(name), cache)[0] for _ in range(2))
             megabytes = float(in_new_process(PEAK_MEMORY.format(name), cache)[1])
+        cells[name] = f"{cold:.1f} s | {warm:.1f} s | {megabytes:.0f} MB"
+    for name in names:
         late = "" if ae.task(name).once.all() else f"{late_over_early(name):.1f}"
-        print(f"| {name} | {cold:.1f} s | {warm:.1f} s | {megabytes:.0f} MB | {late} |", flush=True)
+        print(f"| {name} | {cells[name]} | {late} |", flush=True)
 
 
 if __name__ == "__main__":

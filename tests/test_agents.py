@@ -5,6 +5,8 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from reference import assert_same_mean
 from scipy import stats
 
@@ -151,3 +153,13 @@ def test_every_task_ships_its_tuned_settings():
 def test_wrong_rules_are_refused(agent, message):
     with pytest.raises(ValueError, match=message):
         ae.evaluate("ExpErlang", agent, 10)
+
+
+@given(st.lists(st.sampled_from([-np.inf, -2, 0, 1, 1 + 1e-6, np.inf]), min_size=40, max_size=40))
+def test_picks_among_many_sources_are_the_best_allowed(scores):
+    envs, _ = picks_at_the_start(agents.Random(), [1] * 40, once=[True] * 40)
+    envs.step(np.full(4000, 3))
+    allowed = np.where(np.arange(40) == 3, -np.inf, scores)
+    best = np.flatnonzero(np.isclose(allowed, allowed.max(), atol=0) & (allowed > -np.inf))
+    agent = agents.Scripted(lambda state: np.tile(scores, (len(state), 1)), stops.cost_below())
+    assert set(agent(envs.state)) == (set(best) or {40})

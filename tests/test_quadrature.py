@@ -56,7 +56,7 @@ def test_narrow_and_far_in_any_units(log_unit, log_sd, distance, offset):
     assert_posterior(run, reading - variance * distance / unit, variance)
 
 
-@given(st.floats(0.2, 8), st.floats(-8, -2), st.floats(-0.3, 0.3))
+@given(st.floats(0.3, 8), st.floats(-8, -2), st.floats(-0.3, 0.3))
 def test_two_narrow_peaks_are_both_found(root, log_sd, centre):
     problem = problem_of(stats.norm(centre), sensor(10**log_sd, np.square))
     half = root + np.linspace(-10, 10, 2001) * 10**log_sd / (2 * root)

@@ -76,6 +76,10 @@ def _draw(sensors: Sensors, source: int, leading: float, others: Floats, bits: n
 
 
 _LOG = log_series(9)
+# sin(πx)/x in powers of x², the highest first: within 10⁻⁹ for |x| ≤ ½.
+_SINE = tuple(
+    (-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(6, -1, -1)
+)
 
 
 @inlined
@@ -95,7 +99,11 @@ def minus_log(x: float) -> float:
 @inlined
 def standard_normal(bits: np.uint64) -> float:
     radius, angle = uniform_pair(bits)
-    return math.sqrt(2 * minus_log(radius)) * math.cos(2 * math.pi * angle)
+    x = 2 * abs(angle - 0.5) - 0.5  # cos(2π·angle) is sin(πx)
+    cosine = 0.0
+    for coefficient in _SINE:
+        cosine = cosine * x * x + coefficient
+    return math.sqrt(2 * minus_log(radius)) * cosine * x
 
 
 @inlined

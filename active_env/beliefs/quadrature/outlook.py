@@ -186,7 +186,7 @@ class Signals:
                 self._origin[source] = middle
         self.shows_average = not self._is_finite.all() and problem.stop <= _FEW_SOURCES
         # Finite outcomes' gains are promised exact. The others only feed the observation.
-        self._lightest = 1e-7 if self._is_finite.any() or problem.prior.size == 1 else 2e-4
+        self._lightest = 1e-7 if self._is_finite.any() else 2e-4
         self._recipes = [_recipe(model) for model in problem.models]
 
     def table(self, parameters: list[Floats], tiles: int) -> Singles:

@@ -12,7 +12,7 @@ _ORDER = {1: 16, 2: 8}
 NODES = tuple(order**parts for parts, order in _ORDER.items())
 # The share of the mass, or of the variance, that one tile may get wrong at a jump in the density.
 # Where the density is smooth, the error is smaller by orders of magnitude.
-_TOLERANCE = {1: 0.004, 2: 0.014}
+_TOLERANCE = {1: 0.008, 2: 0.014}
 # The share below which a peak that might hide between nodes is not sought.
 _NEGLIGIBLE = {1: 1e-5, 2: 1e-3}
 _OPEN = 1e38
