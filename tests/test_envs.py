@@ -156,8 +156,8 @@ def test_order_of_calls_and_plain_types(env_id):
 def test_autoreset_modes_give_each_episodes_return(env_id, mode):
     native = make_vec(env_id, 4, autoreset_mode=mode)
     assert native.autoreset_mode == native.metadata["autoreset_mode"] == mode
-    # Before 1.3, Gymnasium's wrapper loses the first reward of later episodes under SAME_STEP.
-    wrapper_counts = mode != AutoresetMode.SAME_STEP or gym.__version__ >= "1.3"
+    # Before 1.4, Gymnasium's wrapper loses the first reward of later episodes under SAME_STEP.
+    wrapper_counts = mode != AutoresetMode.SAME_STEP or gym.__version__ >= "1.4"
     envs = RecordEpisodeStatistics(native)
     first, _ = envs.reset(seed=0)
     returns, finished = np.zeros(4), 0

@@ -84,14 +84,14 @@ def _entry(function: Any, *signature: Any) -> Any:
     return function.get_overload(signature)
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> Any:
     """All that decides a value's Numba type."""
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     if isinstance(value, np.ndarray):
         flags = value.flags
         return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
-    return (type(value),)
+    return type(value)
 
 
 def _words(value: Any) -> int:
