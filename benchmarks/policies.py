@@ -25,9 +25,9 @@ SIZES = {
     "Threshold-v0": (400_000, 20_000),
     "Ramsey-v0": (3_000_000, 20_000),
     "Calibration-v0": (1_000_000, 5_000),
-    "RamseyLong-v0": (2_000_000, 10_000),
+    "RamseyLong-v0": (2_000_000, 20_000),
     "AdaptiveTest-v0": (500_000, 2_000),
-    "DoseResponse-v0": (1_000_000, 2_000),
+    "DoseResponse-v0": (1_000_000, 10_000),
     "ModelSelection-v0": (1_000_000, 10_000),
     "SourceLocation-v0": (300_000, 500),
 }

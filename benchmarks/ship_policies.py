@@ -18,10 +18,10 @@ from active_env.train import train
 STEPS = {
     "AdaptiveTest-v0": 1_500_000,
     "Calibration-v0": 2_000_000,
-    "DoseResponse-v0": 3_000_000,
+    "DoseResponse-v0": 10_000_000,
     "PooledTesting-v0": 2_000_000,
     "Ramsey-v0": 10_000_000,
-    "RamseyLong-v0": 40_000_000,
+    "RamseyLong-v0": 50_000_000,
     "SourceLocation-v0": 1_000_000,
     "Threshold-v0": 2_000_000,
 }

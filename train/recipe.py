@@ -60,6 +60,11 @@ class Settings:
     def stages(self) -> int:
         return int(np.clip(self.steps // LEAST_STAGE, 1, MOST_STAGES))
 
+    @property
+    def is_long(self) -> bool:
+        """A long run affords a wider network, which takes smaller steps on more data each."""
+        return self.steps >= LONG_RUN
+
     def steps_before(self, stage: int) -> int:
         """In whole rollouts."""
         rollouts = math.ceil(self.steps / (NUM_ENVS * ROLLOUT))
@@ -76,7 +81,7 @@ def _entropy_bonus(layout: Layout, settings: Settings) -> float:
     """At first. It keeps a source with an output of its own from being given up too soon."""
     if layout.shares_all:
         return 0.003  # more would blur the small differences between many like sources
-    return 0.02 if settings.steps >= LONG_RUN else 0.05
+    return 0.02 if settings.is_long else 0.05
 
 
 def stage_model(
@@ -85,7 +90,7 @@ def stage_model(
     """An untrained model, with this stage's seed and its part of the schedules."""
     env = TrainingEnv(problem, NUM_ENVS, settings.observation, typical_cost)
     left, left_after = (1 - done / settings.stages for done in (stage, stage + 1))
-    rate = LEARNING_RATES[settings.algorithm]
+    rate = LEARNING_RATES[settings.algorithm] * (0.5 if settings.is_long else 1)
     common: dict[str, Any] = {
         "env": env,
         "gamma": 1.0,
@@ -97,9 +102,9 @@ def stage_model(
     bonus = _entropy_bonus(layout, settings) * left_after
     on_policy = {**common, "gae_lambda": 0.9, "ent_coef": bonus}
     clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}
-    if settings.steps >= LONG_RUN:  # noise is what limits it, and only new episodes lessen that
+    if settings.is_long:  # noise is what limits it, and only new episodes lessen that
         clipped.update(batch_size=2048, n_epochs=1)
-    shape = {"layout": list(layout), "width": WIDTH}
+    shape = {"layout": list(layout), "width": 2 * WIDTH if settings.is_long else WIDTH}
     model: BaseAlgorithm
     if settings.algorithm == "PPO" and problem.once.any():
         model = MaskablePPO(MaskableSourcePolicy, policy_kwargs=shape, **clipped)
