@@ -34,7 +34,7 @@ class Rule(NamedTuple):
 def lobatto(order: int) -> tuple[Floats, Floats]:
     """Nodes and weights on [0, 1]. With nodes at its ends, a tile cannot overlook a jump."""
     highest = legendre.Legendre.basis(order - 1)
-    nodes = np.concatenate([[-1], highest.deriv().roots(), [1]])
+    nodes = np.concatenate([[-1], np.sort(highest.deriv().roots().real), [1]])
     nodes = (nodes - nodes[::-1]) / 2
     return (nodes + 1) / 2, 1 / (order * (order - 1) * highest(nodes) ** 2)
 
