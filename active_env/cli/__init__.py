@@ -33,7 +33,7 @@ def main() -> None:
         if hasattr(error, "format_message"):  # the parser's own errors
             message = error.format_message()
         else:
-            plain = isinstance(error, ValueError | TypeError | OSError)
+            plain = isinstance(error, ValueError | TypeError | OSError | ImportError)
             message = str(error) if plain else f"{type(error).__name__}: {error}"
             message = " ".join(
                 [*message.split(), *(f"({n})" for n in getattr(error, "__notes__", []))]
