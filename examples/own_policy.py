@@ -12,10 +12,10 @@ TIMES = np.array([1, 2, 4, 8])
 
 
 def match_the_spread(state):
-    """Wait about as long as the posterior is narrow, so that no alias can form."""
-    ideal_time = 0.35 / np.sqrt(state.cost)
+    """Wait longer as the posterior narrows, but not so long that aliases form."""
+    ideal_time = 0.18 / np.sqrt(state.cost)
     source = np.abs(np.log(TIMES / ideal_time[:, None])).argmin(axis=1)
-    return np.where(state.cost <= 0.003, state.stop, source)
+    return np.where(state.cost <= 0.004, state.stop, source)
 
 
 # The same picks as Myopic's, with a stop rule whose threshold is tuned for us.

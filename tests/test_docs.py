@@ -27,8 +27,16 @@ def test_the_tasks_page_is_current():
 
 
 @pytest.mark.parametrize(
-    ("name", "shown"), [("own_problem", "Radioactivity"), ("own_policy", "patient")]
+    ("name", "agent", "most"),
+    [
+        ("own_problem", "AtiaAeron", 100),
+        ("own_policy", "patient", 24),
+        ("train_sb3", "PPO", 30),  # untrained, it pays over 200
+        ("drifting_field", "BoxHill", 100),
+    ],
 )
-def test_example(name, shown, capsys):
+def test_example(name, agent, most, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
-    assert shown in capsys.readouterr().out
+    cost = re.search(rf"^{agent} +([\d.]+)", capsys.readouterr().out, re.MULTILINE)[1]
+    assert float(cost) < most

@@ -32,7 +32,6 @@ def python(folder, *arguments):
 @pytest.mark.parametrize(
     ("example", "most"),
     [
-        ("train_sb3", 30),
         ("train_maskable", 100),
         ("train_recurrent", 100),
         ("train_loop", 30),
