@@ -11,6 +11,7 @@ import numpy as np
 
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.posterior import count_feature, gain_feature
+from active_env.beliefs.quadrature.rule import NODES
 from active_env.compiled import compiled_methods, inlined
 from active_env.compiled.lanes import (
     WIDTH,
@@ -37,15 +38,10 @@ Sums = tuple[Lanes, Lanes, Lanes]
 
 
 @inlined
-def _plus_node(
-    sums: Sums, signal: Lanes, factors: Singles, place: int, node: int, parts: int
-) -> Sums:
-    second = sums[2] + signal * factors[place, 2, node] if parts == 2 else sums[2]
-    return (
-        sums[0] + signal * factors[place, 0, node],
-        sums[1] + signal * factors[place, 1, node],
-        second,
-    )
+def _plus_node(sums: Sums, signals: Singles, factors: Singles, node: int, parts: int) -> Sums:
+    signal = load(signals, (node, 0))
+    second = sums[2] + signal * factors[2, node] if parts == 2 else sums[2]
+    return sums[0] + signal * factors[0, node], sums[1] + signal * factors[1, node], second
 
 
 @compiled_methods
@@ -82,35 +78,14 @@ class Outlook(NamedTuple):
             # Four running sums, so that no addition waits for the one before it.
             a = b = c = d = zero, zero, zero
             for place in range(count):
-                at = self.lanes[place]
+                # Lanes are numbered on through the tiles.
+                tile, lane = divmod(self.lanes[place], NODES[parts - 1] // WIDTH)
+                table, weights = signals[tile, lane, block], factors[place]
                 for node in range(0, WIDTH, 4):
-                    a = _plus_node(
-                        a, load(signals, (0, at, block, node, 0)), factors, place, node, parts
-                    )
-                    b = _plus_node(
-                        b,
-                        load(signals, (0, at, block, node + 1, 0)),
-                        factors,
-                        place,
-                        node + 1,
-                        parts,
-                    )
-                    c = _plus_node(
-                        c,
-                        load(signals, (0, at, block, node + 2, 0)),
-                        factors,
-                        place,
-                        node + 2,
-                        parts,
-                    )
-                    d = _plus_node(
-                        d,
-                        load(signals, (0, at, block, node + 3, 0)),
-                        factors,
-                        place,
-                        node + 3,
-                        parts,
-                    )
+                    a = _plus_node(a, table, weights, node, parts)
+                    b = _plus_node(b, table, weights, node + 1, parts)
+                    c = _plus_node(c, table, weights, node + 2, parts)
+                    d = _plus_node(d, table, weights, node + 3, parts)
             mean = (a[0] + b[0] + (c[0] + d[0])) * per_mass
             along = (a[1] + b[1] + (c[1] + d[1]) - mean * first_shift) * per_mass
             explained = along * along * first_share
