@@ -16,9 +16,8 @@ FOR_THETA, FOR_AGENT, FOR_BELIEF = -1, -2, -3
 
 
 class Stream(enum.IntEnum):
-    """Uses of one seed that never share an episode."""
+    """Uses of one seed that never share an episode, with each other or with an env."""
 
-    ENV = 0
     EVALUATION = 1
     TUNING = 2
     EXPERIMENT = 3

@@ -6,6 +6,8 @@ import numbers
 import operator
 from collections.abc import Iterable
 
+MAX_GIGABYTES = 8
+
 
 def positive(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -27,6 +29,15 @@ def whole(name: str, value: object, least: int, most: int) -> int:
 
 def seed(value: object) -> int:
     return whole("seed", value, 0, 2**64)
+
+
+def memory(rows: int, bytes_each: int, what: str) -> None:
+    """Refuse a batch that is too large, before anything is allocated for it."""
+    if (gigabytes := rows * bytes_each / 2**30) > MAX_GIGABYTES:
+        raise ValueError(
+            f"{rows:,} {what} need {gigabytes:.0f} GB, over the limit of {MAX_GIGABYTES}: "
+            "run fewer episodes at a time"
+        )
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -17,7 +17,6 @@ from active_env.problem import Problem
 from active_env.state import State
 
 MAX_ROWS = 1_048_576
-MAX_BYTES = 8 * 2**30
 OBSERVATIONS = ("summary", "moments")
 _NOT_BEGUN = "the episode is over or has not begun: call reset() first"
 
@@ -34,13 +33,9 @@ class Episodes:
             raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
         self.problem = problem
         self.size = size = checks.whole("the number of parallel episodes", size, 1, MAX_ROWS)
-        self.observation = observation
         columns = int(problem.sensors.first_parameter[-1])
-        if (needed := size * (10 * problem.budget + 64 * columns)) > MAX_BYTES:
-            raise ValueError(
-                f"{size:,} parallel episodes with a budget of {problem.budget:,} need "
-                f"{needed / 2**30:.0f} GB, over the limit of {MAX_BYTES // 2**30}: run fewer"
-            )
+        histories = f"parallel episodes with a budget of {problem.budget:,}"
+        checks.memory(size, 10 * problem.budget + 64 * columns, histories)
         self.ledger = new_ledger(problem, size)
         self.belief = belief_for(problem)(problem, self.ledger)
         self.features = self.belief.features(observation == "summary")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 from scipy.stats import qmc
 
-from active_env import chance
+from active_env import chance, checks
 from active_env.arrays import Floats, Ints
 from active_env.beliefs import lookahead, smc
 from active_env.beliefs.base import Belief
@@ -19,7 +19,6 @@ from active_env.ledger import Ledger, history
 from active_env.problem import Problem
 
 PARTICLES = 4096
-_MAX_BYTES = 8 * 2**30
 _UNBORN = -1
 
 
@@ -65,11 +64,7 @@ class ParticleBelief(Belief):
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         super().__init__(problem, ledger)
         prior = problem.prior
-        if self.rows * (prior.size + 1) * PARTICLES * 8 > _MAX_BYTES:
-            raise ValueError(
-                f"the particles of {self.rows:,} episodes need over {_MAX_BYTES // 2**30} GB: "
-                "run fewer at a time"
-            )
+        checks.memory(self.rows, (prior.size + 1) * PARTICLES * 8, "sets of particles")
         self.arrays = Particles(ledger, self.posterior, np.full(self.rows, _UNBORN))
         self._space = smc.FreeCoordinates(prior)
         self._levels = qmc.Sobol(prior.size, seed=0).random(PARTICLES).T

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import polynomial
 
+from active_env import checks
 from active_env.arrays import Floats, Ints, Singles
 from active_env.beliefs import lookahead
 from active_env.beliefs.base import Belief
-from active_env.beliefs.posterior import means, moment_features
+from active_env.beliefs.posterior import moment_features
 from active_env.beliefs.quadrature import queries
 from active_env.beliefs.quadrature.mesh import Mesh, Slots
 from active_env.beliefs.quadrature.outlook import Signals
@@ -25,7 +26,6 @@ from active_env.models.sensors import FINITE, IMPOSSIBLE, SCIPY
 from active_env.problem import Problem
 
 MAX_TILES = 20_000
-_MAX_BYTES = 8 * 2**30
 _NODES_AT_A_TIME = 2**16
 _TILES_AHEAD, _TERMS_AHEAD, _SLOTS_AHEAD = 128, 2**20, 32
 
@@ -103,11 +103,7 @@ class QuadratureBelief(Belief):
                 f"a posterior needs over {MAX_TILES:,} tiles, as for a very thin ridge: choose "
                 "parts of θ that the sources tell apart, or declare linear ones as LinearSource"
             )
-        if self.rows * needed * nodes * 8 > _MAX_BYTES:
-            raise ValueError(
-                f"{self.rows:,} of these posteriors need over {_MAX_BYTES // 2**30} GB: "
-                "run fewer episodes at a time"
-            )
+        checks.memory(self.rows, needed * nodes * 8, "of these posteriors")
         larger = (needed + needed // 3) | 1  # an odd stride spreads rows over the cache
         slots = self._new_slots(larger, nodes)
         for new, old in zip(slots, mesh.slots, strict=True):
@@ -249,7 +245,7 @@ class QuadratureBelief(Belief):
 
     def mle(self, rows: Ints) -> Floats:
         box = self.problem.central_box
-        peaks = np.clip(means(self.posterior, rows), *box.T)
+        peaks = np.clip(self.mean(rows), *box.T)
         scratch = np.empty(self.arrays.weights.shape), np.zeros((2, 5))
         likelihood_peaks(self._ref, rows, box, *scratch, peaks)
         return peaks

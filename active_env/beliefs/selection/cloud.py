@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from active_env import chance
+from active_env import chance, checks
 from active_env.arrays import Floats
 from active_env.beliefs import smc
 from active_env.beliefs.selection.contest import UNBORN
-from active_env.beliefs.selection.fields import Fields, check_memory
+from active_env.beliefs.selection.fields import Fields
 from active_env.compiled import compiled
 from active_env.ledger import Ledger, history
 from active_env.models.sensors import IMPOSSIBLE
@@ -77,7 +77,7 @@ class Cloud:
         _, self._distinct, self._twin = np.unique(
             problem.locations, axis=0, return_index=True, return_inverse=True
         )
-        check_memory(rows, 8 * PARTICLES * (curves.size + 1))
+        checks.memory(rows, 8 * PARTICLES * (curves.size + 1), "sets of particles")
         levels = qmc.Sobol(curves.size, seed=0).random(PARTICLES).T
         self._first_scores = special.ndtri(np.clip(levels, 1e-10, 1 - 1e-10))
         self._scores = np.zeros((rows, curves.size, PARTICLES))

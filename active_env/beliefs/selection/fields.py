@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from active_env import checks
 from active_env.arrays import Floats
 from active_env.compiled import inlined, outlined
 from active_env.compiled.lanes import (
@@ -31,7 +32,6 @@ from active_env.compiled.lanes import (
 from active_env.selection.world import Priors
 
 HYPOTHESES = WIDTH  # one to a lane
-MAX_BYTES = 8 * 2**30
 
 
 class Fields(NamedTuple):
@@ -56,18 +56,10 @@ def bytes_per_row(priors: Priors) -> int:
     )
 
 
-def check_memory(rows: int, each: int) -> None:
-    if rows * each > MAX_BYTES:
-        raise ValueError(
-            f"{rows:,} of these posteriors need {rows * each / 2**30:.0f} GB, over the limit of "
-            f"{MAX_BYTES // 2**30}: run fewer episodes at a time"
-        )
-
-
 def new_fields(priors: Priors, rows: int) -> Fields:
     hypotheses, pooled = (HYPOTHESES, HYPOTHESES) if priors.outliers else (1, 0)
     models = len(priors.mean)
-    check_memory(rows, bytes_per_row(priors))
+    checks.memory(rows, bytes_per_row(priors), "of these posteriors")
     return Fields(
         priors,
         np.array([(root**2).sum(axis=0) for root in np.split(priors.root, priors.first[1:-1])]),
