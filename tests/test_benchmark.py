@@ -12,7 +12,7 @@ import pytest
 
 import active_env as ae
 from active_env import agents, plots, scoring
-from active_env.cli import main, suite
+from active_env.cli import suite
 from active_env.cli.figures import optimality
 from active_env.estimate import Estimate
 from active_env.results import AgentResult, Results
@@ -35,18 +35,14 @@ Myopic = five
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
+def run(command_line, tmp_path):
     """Runs a command line, checks its exit status, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
     (tmp_path / "rules.py").write_text(RULES)
 
     def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["active-env", *line.split()])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        printed = capsys.readouterr()
-        assert (exit.value.code or 0) == status, printed.err
-        return printed.err if status else printed.out
+        ended_with, output, errors = command_line(line)
+        assert ended_with == status, errors
+        return errors if status else output
 
     return run
 

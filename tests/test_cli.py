@@ -1,7 +1,6 @@
 """`list`, `evaluate` and `reproduce`, and how every command fails."""
 
 import json
-import sys
 
 import matplotlib.image
 import pytest
@@ -25,18 +24,9 @@ def broken(state):
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Run a command line in a folder with `own.py`; gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
+def command(command_line, tmp_path):
     (tmp_path / "own.py").write_text(OWN_FILE)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["active-env", *line.split()])
-        with pytest.raises(SystemExit) as end:
-            cli.main()
-        return end.value.code or 0, *capsys.readouterr()
-
-    return run
+    return command_line
 
 
 def test_list(command):

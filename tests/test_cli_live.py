@@ -5,21 +5,16 @@ import sys
 import pytest
 
 import active_env as ae
-from active_env.cli import main
 
 
 @pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def cli(command_line, monkeypatch, tmp_path):
     (tmp_path / "bank.csv").write_text("item;a;b\nfácil;1;-1\nmid: 2;2;0\nhard;1;1,5", "utf-8")
 
     def call(line, *typed):
-        monkeypatch.setattr(sys, "argv", ["active-env", *line.split()])
         data = "".join(f"{each}\n" for each in typed).encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8"))
-        with pytest.raises(SystemExit) as exit_:
-            main()
-        return exit_.value.code or 0, *capsys.readouterr()
+        return command_line(line)
 
     return call
 
