@@ -52,7 +52,7 @@ def single_env(env_id, **options):
         return len(actions)
 
     return for_a_round(
-        step_through, drawn_actions(env_id, env.action_space.n, 50_000).tolist(), 1000
+        step_through, drawn_actions(env_id, env.action_space.n, 50_000).tolist(), 250
     )
 
 
