@@ -47,7 +47,7 @@ class Fisher:
         own = table[1:-2]
         fine = (error <= np.minimum(1e-3 * own, 1e-5 * own.max(axis=1, keepdims=True))).all(axis=1)
         fine &= own.max(axis=1) > 1e-20 * self._unit
-        self._trusted = np.pad(fine[:-1] & fine[1:], 2)
+        self._trusted = np.pad(fine[:-1] & fine[1:], 2, "edge")
 
     def at(self, theta: Floats, direction: Floats) -> Floats:
         """n×K: tr(Iₖ·direction), for m×n points θ and n×m×m directions (1 for a scalar θ)."""
@@ -96,9 +96,12 @@ def _interpolate(
     values = np.empty((len(places), table.shape[1]))
     missed = np.ones(len(places), np.bool_)
     for row in range(len(places)):
-        if 0 <= places[row] <= len(table) - 1 and trusted[int(places[row] + 0.5)]:
+        if not -1e-6 <= places[row] <= len(table) - 1 + 1e-6:
+            continue
+        middle = min(max(int(places[row] + 0.5), 1), len(table) - 2)
+        # The likelihood's peak often lies at an end, where nothing is interpolated.
+        if trusted[middle] or abs(places[row] - middle) > 1 - 1e-6:
             missed[row] = False
-            middle = int(places[row] + 0.5)
             x = places[row] - middle
             before, at, after = (
                 np.float32(x * (x - 1) / 2),

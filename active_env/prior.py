@@ -31,14 +31,12 @@ class Prior:
         if np.linalg.eigvalsh(correlation)[0] < 1e-12:
             raise ValueError("the prior's covariance is singular: drop the parts that others fix")
         self._mixing = np.linalg.cholesky(correlation)
+        self._whitening = np.linalg.inv(self._mixing)
+        self.is_normal = all(part.dist.name == "norm" for part in self.parts)
         self.lower, self.upper = np.array([part.support() for part in self.parts], float).T
         low, self.median, high = self.quantiles(np.array([0.25, 0.5, 0.75])).T
         # Unlike the SD, this stays near the bulk of a prior with heavy tails.
         self.spread = np.maximum((high - low) / 1.349, 1e-3 * self.sd)
-
-    @property
-    def is_normal(self) -> bool:
-        return all(part.dist.name == "norm" for part in self.parts)
 
     def quantiles(self, levels: Floats) -> Floats:
         """Each part's quantiles, at levels that are shared or given for each part."""
@@ -59,8 +57,11 @@ class Prior:
     def sample(self, uniforms: Floats) -> Floats:
         if self._joint is None:
             return self.quantiles(uniforms)
-        mixed = self._mixing @ special.ndtri(uniforms)
-        return np.asarray(self.mean[:, None] + self.sd[:, None] * mixed)
+        return self.mix(special.ndtri(uniforms))
+
+    def mix(self, scores: Floats) -> Floats:
+        """θ of a normal prior, from independent standard normal scores."""
+        return np.asarray(self.mean[:, None] + self.sd[:, None] * (self._mixing @ scores))
 
     def log_density(self, theta: Floats) -> Floats:
         """Up to a constant."""
@@ -68,8 +69,8 @@ class Prior:
             if not self.is_normal:
                 pairs = zip(self.parts, theta, strict=True)
                 return np.asarray(sum(part.logpdf(values) for part, values in pairs))
-            standard = (theta - self.mean[:, None]) / self.sd[:, None]
-            return np.asarray(-0.5 * (np.linalg.solve(self._mixing, standard) ** 2).sum(axis=0))
+            scores = self._whitening @ ((theta - self.mean[:, None]) / self.sd[:, None])
+            return np.asarray(-0.5 * np.einsum("pn,pn->n", scores, scores))
 
 
 def _moments(part: Any) -> tuple[float, float]:

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import numbers
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import cloudpickle
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from active_env import chance, checks
 from active_env.arrays import Floats, Keys
+from active_env.compiled import Ref
 from active_env.fisher import Fisher
 from active_env.models import make_model
 from active_env.models.sensors import SCIPY, Sensors
@@ -180,6 +181,11 @@ class Problem:
             first_term=np.cumsum([0, *map(len, terms)]),
             constant=np.array([model.constant for model in self.models]),
         )
+
+    @functools.cached_property
+    def compiled_sensors(self) -> Sensors:
+        """`sensors`, as an argument for compiled code."""
+        return cast(Sensors, Ref(self.sensors))
 
     @functools.cached_property
     def fisher(self) -> Fisher:

@@ -1,4 +1,4 @@
-"""Every task, and ten problems as users write them, through every interface, on one thread.
+"""Every task, and some problems as users write them, through every interface, on one thread.
 
 A cell is processor microseconds for one step of one episode, but for the columns in seconds. Envs
 take actions drawn beforehand with 5% stops. An agent's cell is the time of a whole `evaluate`

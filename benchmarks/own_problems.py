@@ -1,4 +1,4 @@
-"""Ten problems as users write them, which between them take every path through the engine."""
+"""Problems as users write them, which between them take every path through the engine."""
 
 import numpy as np
 from scipy import special, stats
@@ -37,6 +37,12 @@ def outliers():
         Source(stats.logistic, loc=lambda place: place, scale=0.15, price=4),
     ]
     return Problem(stats.norm(0, 1), sensors, c=500, budget=60)
+
+
+def bearing():
+    """A direction from a compass, whose family of noise is left to scipy."""
+    compass = Source(stats.vonmises, kappa=4, loc=lambda angle: angle)
+    return Problem(stats.uniform(-1.5, 3), [compass], c=500, budget=60)
 
 
 def large_bank():
@@ -98,6 +104,6 @@ def psychometric():
     return Problem(prior, trials, c=200, budget=60, weights=[1, 0.1, 0])
 
 
-_MAKERS = (decay, germination, insects, outliers, large_bank)
+_MAKERS = (decay, germination, insects, outliers, bearing, large_bank)
 _MAKERS += (background, enzyme, lifetimes, weighing, psychometric)
 OWN = {make.__name__: make for make in _MAKERS}

@@ -39,6 +39,7 @@ def alone(source, prior=None):
         (ae.Source(stats.cauchy, loc=identity, scale=2), lambda t: 1 / 8 + 0 * t),
         (ae.Source(stats.laplace, loc=identity), lambda t: 1 + 0 * t),
         (ae.Source(stats.lognorm, s=identity), lambda t: 2 / t**2),
+        (ae.Source(stats.hypsecant, loc=identity), lambda t: 0.5 + 0 * t),
         (ae.Source(stats.norm), lambda t: 0 * t),
     ],
     ids=lambda value: getattr(getattr(value, "family", None), "name", ""),
@@ -114,6 +115,7 @@ def brute_force_gain(problem, history, source, readings, *edges):
         (ae.task("GaussianVariance"), [], 0.02),
         (ae.task("GaussianVariance"), [(0, 0.1), (0, -0.3), (1, 1.0), (0, 0.2)], 0.02),
         (alone(ae.Source(stats.cauchy, loc=identity, scale=0.2)), [(0, 0.4)], 0.03),
+        (alone(ae.Source(stats.gennorm, beta=3, loc=identity, scale=0.2)), [(0, 0.4)], 0.03),
         (alone(ae.Source(stats.expon, scale=identity)), [(0, 0.4)], 0.03),
     ],
 )

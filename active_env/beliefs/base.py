@@ -12,6 +12,8 @@ from active_env.features import Feature, Screen
 from active_env.ledger import Ledger
 from active_env.problem import Problem
 
+UNBORN = -1  # as the number of readings that a row has learned: it has yet to start
+
 
 class Costs(Protocol):
     @property

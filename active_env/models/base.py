@@ -1,5 +1,6 @@
 """The model of any scipy.stats family, computed by scipy itself."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -117,9 +118,7 @@ class Model:
 
     def allows(self, readings: Floats, theta: Floats) -> bool:
         """Whether one θ (m×1) could give all these readings."""
-        return bool(
-            (self.log_likelihood(readings[:, None], self.parameters(theta)) > IMPOSSIBLE).all()
-        )
+        return bool(self.likelihood(readings)(self.parameters(theta))[0] > IMPOSSIBLE / 2)
 
     def log_likelihood(self, reading: Floats, parameters: Floats) -> Floats:
         log_density = self.family.logpmf if self.is_discrete else self.family.logpdf
@@ -133,9 +132,10 @@ class Model:
             outside = IMPOSSIBLE - OUTSIDE_SLOPE * np.fmin(distance / unit, 1e9)
         return np.where(np.isfinite(value), value, np.where(value > 0, 700.0, outside))
 
-    def total_log_likelihood(self, readings: Floats, parameters: Floats) -> Floats:
+    def likelihood(self, readings: Floats) -> Callable[[Floats], Floats]:
+        """These readings' log-likelihood as a function of the parameters, up to a constant."""
         values, counts = np.unique(readings, return_counts=True)
-        return np.asarray(counts @ self.log_likelihood(values[:, None], parameters))
+        return lambda parameters: counts @ self.log_likelihood(values[:, None], parameters)
 
     def cdf(self, reading: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):

@@ -14,7 +14,7 @@ from active_env.arrays import Floats, Ints
 from active_env.chance import derive, uniform
 from active_env.compiled import compiled_methods, outlined
 from active_env.compiled.lanes import padded
-from active_env.models.sensors import standard_normal
+from active_env.models.variates import standard_normal
 from active_env.selection.curves import GaussianCurves
 
 

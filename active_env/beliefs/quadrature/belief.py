@@ -10,6 +10,7 @@ from active_env import checks
 from active_env.arrays import Floats, Ints, Singles
 from active_env.beliefs import lookahead
 from active_env.beliefs.base import Belief
+from active_env.beliefs.lookahead.cloud import gather
 from active_env.beliefs.posterior import moment_features
 from active_env.beliefs.quadrature import queries
 from active_env.beliefs.quadrature.mesh import Mesh, Slots
@@ -226,22 +227,21 @@ class QuadratureBelief(Belief):
             if finite == self.problem.stop:
                 return gains
         others = np.flatnonzero(mesh.sensors.family != FINITE)
-        step = max(1, _NODES_AT_A_TIME // (len(mesh.rule.weight) * int(mesh.n_slots[rows].mean())))
-        for first in range(0, len(rows), step):
-            some = rows[first : first + step]
-            tiles, weights, starts = self._weights(some)
-            theta = mesh.tiles.theta[tiles].swapaxes(0, 1).reshape(self.problem.prior.size, -1)
-            cloud = lookahead.gather(
-                self.problem,
-                self.posterior,
-                some,
-                theta,
-                weights.ravel(),
-                starts * weights.shape[1],
-            )
-            for source in others:
-                gains[first : first + step, source] = cloud.gain(self.problem.models[source])
+        step = max(1, _NODES_AT_A_TIME // (len(mesh.rule.weight) * int(mesh.n_slots[rows].max())))
+        for at in range(0, len(rows), step):
+            gains[at : at + step, others] = self._look_ahead(rows[at : at + step], others)
         return gains
+
+    def _look_ahead(self, rows: Ints, sources: Ints) -> Floats:
+        problem, table = self.problem, self.arrays.tiles
+        tiles, weights, starts = self._weights(rows)
+        theta = table.theta[tiles].swapaxes(0, 1).reshape(problem.prior.size, -1)
+        nodes = weights.shape[1]
+        cloud = gather(problem, self.posterior, rows, theta, weights.ravel(), starts * nodes)
+        slots, nodes_kept = np.divmod(cloud.kept, nodes)
+        terms = table.terms, tiles[slots], nodes_kept
+        shares = lookahead.explained_shares(problem, cloud, sources, terms)
+        return np.asarray(self.posterior.cost[rows, None] * shares)
 
     def mle(self, rows: Ints) -> Floats:
         box = self.problem.central_box

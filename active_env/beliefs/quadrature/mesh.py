@@ -165,10 +165,11 @@ def _place(mesh: Mesh, row: int, slot: int, tile: int) -> None:
 
 @inlined
 def _absorb(mesh: Mesh, row: int, first_slot: int, source: int, reading: float) -> None:
-    terms, logs = mesh.tiles.terms, mesh.slots.logs
+    terms, logs, first = mesh.tiles.terms, mesh.slots.logs, mesh.sensors.first_term[source]
     for slot in range(first_slot, mesh.n_slots[row]):
+        tile = mesh.slots.tile[row, slot]
         for node in range(0, _nodes(mesh), WIDTH):
-            value = mesh.sensors.score(source, reading, terms, mesh.slots.tile[row, slot], node)
+            value = mesh.sensors.score(source, reading, terms, tile, first, node)
             store(logs, (row, slot, node), load(logs, (row, slot, node)) + value)
 
 

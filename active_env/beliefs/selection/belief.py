@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from active_env.arrays import Floats, Ints
-from active_env.beliefs.base import Belief
+from active_env.beliefs.base import UNBORN, Belief
 from active_env.beliefs.selection import contest, outlook
 from active_env.beliefs.selection.cloud import Cloud
 from active_env.beliefs.selection.fields import HYPOTHESES, new_fields
@@ -53,8 +53,8 @@ class SelectionBelief(Belief):
             is_gaussian=is_gaussian,
             needs_python=not is_gaussian.all(),
             births=np.zeros(rows, np.int64),
-            learned=np.full(rows, contest.UNBORN),
-            assisted=np.full(rows, contest.UNBORN),
+            learned=np.full(rows, UNBORN),
+            assisted=np.full(rows, UNBORN),
             totals=np.zeros((rows, width)),
             shown=np.zeros((4, width), np.float32),
             wrong=np.zeros(WIDTH),

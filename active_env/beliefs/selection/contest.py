@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from active_env.arrays import Bools, Floats, Ints, Singles
+from active_env.beliefs.base import UNBORN
 from active_env.beliefs.posterior import count_feature
 from active_env.beliefs.selection.fields import Fields, forget, learn
 from active_env.compiled import compiled_methods, inlined, outlined
@@ -12,7 +13,6 @@ from active_env.features import Feature, Screen
 from active_env.ledger import Ledger
 from active_env.problem import Problem
 
-UNBORN = -1
 BLOCK = 6  # features for each location
 # Added before a logarithm: anything smaller is as good as 0.
 _COST_FLOOR, _DIVERGENCE_FLOOR, _VARIANCE_FLOOR = 1e-6, 1e-4, 1e-3

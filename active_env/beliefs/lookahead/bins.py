@@ -1,0 +1,78 @@
+"""The share of the cost that a reading explains, for finite outcomes and any scipy family."""
+
+import numpy as np
+from scipy import special
+
+from active_env.arrays import Floats, Ints, Singles
+from active_env.beliefs.lookahead.cloud import Cloud
+from active_env.compiled import compiled
+from active_env.models import FiniteModel, Model
+
+# The bins' edges as normal scores: an odd number, so that every second one makes coarser bins.
+_EDGES = np.sinh(np.linspace(-1.8, 1.8, 19)) * 4.2 / np.sinh(1.8)
+_SAMPLES = 15
+
+
+def explained_share(cloud: Cloud, model: Model) -> Floats:
+    """One for each posterior. The loss from binning is extrapolated away."""
+    parameters = model.parameters(cloud.theta)
+    if (invalid := np.isnan(parameters).any(axis=0)).any():  # far in the prior's tails
+        parameters[:, invalid] = parameters[:, ~invalid][:, :1]
+    if isinstance(model, FiniteModel):
+        return _explained(_tally(cloud, parameters))
+    edges = _edges(cloud, model, parameters)
+    below = _tally(cloud, model.cdf(np.repeat(edges, np.diff(cloud.starts), axis=1), parameters))
+    whole = np.zeros_like(below[:, :1])
+    whole[0] = 1
+    below = np.concatenate([0 * whole, below, whole], axis=1)
+    fine, coarse = (_explained(np.diff(below[:, ::step], axis=1)) for step in (1, 2))
+    # Binning loses in proportion to width² (less 1 for counts, where a width of 1 is exact).
+    width = np.diff(edges[7:12], axis=0).mean(axis=0) if model.is_discrete else np.inf
+    lost = (fine - coarse) / 3 * (1 - 1 / np.maximum(width, 1) ** 2)
+    return np.asarray(np.clip(fine + lost, 0, 1))
+
+
+def _tally(cloud: Cloud, chances: Floats) -> Floats:
+    """Moment × outcome × posterior: each moment summed against each outcome's chance."""
+    spans = map(slice, cloud.starts[:-1], cloud.starts[1:])
+    return np.stack([cloud.moments[:, span] @ chances[:, span].T for span in spans], axis=2)
+
+
+def _edges(cloud: Cloud, model: Model, parameters: Floats) -> Floats:
+    """Edge × posterior: about the quantiles of the next reading at the `_EDGES`."""
+    scores = np.linspace(-3, 3, _SAMPLES)
+    picks = _pick(cloud.moments[0], cloud.starts, special.ndtr(scores))
+    levels = special.ndtr(_EDGES[::2])[:, None, None]
+    readings = model.quantile(levels, parameters[:, picks]).reshape(-1, picks.shape[1])
+    mass = np.outer(np.gradient(levels.ravel()), np.exp(-(scores**2) / 2)).ravel()
+    edges = _weighted_quantiles(readings, mass / mass.sum(), special.ndtr(_EDGES))
+    if not model.is_discrete:
+        return edges
+    # No two edges on one count, so that small counts each have a bin.
+    steps = np.arange(len(edges))[:, None]
+    return np.asarray(np.maximum.accumulate(np.floor(edges) - steps, axis=0) + steps)
+
+
+def _explained(tally: Floats) -> Floats:
+    return np.asarray(((tally[1:] ** 2).sum(axis=0) / np.maximum(tally[0], 1e-6)).sum(axis=0))
+
+
+@compiled
+def _pick(mass: Singles, starts: Ints, levels: Floats) -> Ints:
+    """Level × posterior: the point at which its mass reaches each level."""
+    picks = np.empty((len(levels), len(starts) - 1), np.int64)
+    for row in range(len(starts) - 1):
+        point, reached = starts[row], float(mass[starts[row]])
+        for index in range(len(levels)):
+            while reached < levels[index] and point + 1 < starts[row + 1]:
+                point += 1
+                reached += mass[point]
+            picks[index, row] = point
+    return picks
+
+
+def _weighted_quantiles(values: Floats, mass: Floats, levels: Floats) -> Floats:
+    order = values.argsort(axis=0)
+    reached = mass[order].cumsum(axis=0) - mass[order] / 2
+    ordered = np.take_along_axis(values, order, axis=0)
+    return np.array([np.interp(levels, *row) for row in zip(reached.T, ordered.T, strict=True)]).T
