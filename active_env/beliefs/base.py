@@ -83,6 +83,10 @@ class Belief(ABC):
         """Do in Python what `update` could not. This may replace `arrays`."""
         raise NotImplementedError
 
+    def note_masks(self, rows: Ints) -> None:
+        """These rows have lost sources without a reading, so what they showed is out of date."""
+        return
+
     def best_guess(self, row: int) -> Floats | None:
         """The θ most likely to explain all of a row's readings, or None if one surely does."""
         return None

@@ -73,6 +73,8 @@ class Solution(ABC):
             state._require_current("action values")
             values = self._answers[state] = self._action_values(state)
             values[state.n_samples == solved.budget, :-1] = np.inf
+            if state._is_masked:  # a withdrawn source is not in the tables
+                values[~state.mask] = np.inf
             values.flags.writeable = False
         return self._answers[state]
 

@@ -159,6 +159,9 @@ class QuadratureBelief(Belief):
         self._reserve(_SLOTS_AHEAD)
         vars(self)["_ref"] = Ref(self.arrays)
 
+    def note_masks(self, rows: Ints) -> None:
+        self.arrays.shown[rows] = False
+
     def assist(self, rows: Ints) -> None:
         mesh = self.arrays
         if self._store.is_crowded:
