@@ -182,6 +182,20 @@ class Episodes:
             self._batch.parameters[chosen, : len(parameters)] = parameters.T
             self.run(rules.UPDATE, rows)  # for the loss
 
+    def withdraw(self, rows: Ints, sources: Ints) -> None:
+        """Mask `sources[i]` for the rest of the episode in `rows[i]`, at no price.
+
+        From then on it is like a used-up `once` source, and an episode with none left is over.
+        """
+        self._expire_states()
+        available = self.ledger.available
+        available[rows, sources], self.ledger.maskable[sources] = False, True
+        rows = np.unique(rows)
+        self.ledger.n_available[rows] = left = np.count_nonzero(available[rows], axis=1)
+        self.over[rows[left == 0]] = True
+        self.belief.note_masks(rows)
+        self.run(rules.UPDATE, rows)
+
     def set_actions(self, actions: Any, count: int) -> None:
         """Take one action for each of `count` rows. `run` checks their range."""
         try:

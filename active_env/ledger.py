@@ -17,6 +17,7 @@ class Ledger(NamedTuple):
     per_cost_and_price: Floats  # that, over each source's price at the start
     price_table: Floats
     once: Bools
+    maskable: Bools  # `once`, or ever withdrawn: a step looks up no other source's mask
     episode: Ints
     key: Keys
     n_samples: Ints
@@ -42,11 +43,12 @@ class Ledger(NamedTuple):
             self.counts[row, source] = 0
             self.available[row, source] = True
 
-    def use_up(self, row: int, source: int) -> bool:
-        """Mask a source, and say whether it was still available."""
+    def take(self, row: int, source: int) -> bool:
+        """Say whether a source is available, and use it up if it is `once`."""
         was_available: bool = self.available[row, source]
-        self.available[row, source] = False
-        self.n_available[row] -= was_available
+        if self.once[source]:
+            self.available[row, source] = False
+            self.n_available[row] -= was_available
         return was_available
 
     def record(self, row: int, source: int, reading: float, price: float) -> int:
@@ -69,6 +71,7 @@ def new_ledger(problem: Problem, rows: int) -> Ledger:
         per_cost_and_price=per_cost / problem.price_table[0],
         price_table=problem.price_table.copy(),
         once=problem.once.copy(),
+        maskable=problem.once.copy(),
         episode=np.zeros(rows, np.int64),
         key=np.zeros(rows, np.uint64),
         n_samples=np.zeros(padded(rows), np.int64),

@@ -108,8 +108,8 @@ def _act(batch: Batch, count: int) -> None:
                 bits = random_bits(ledger.key[row], source, ledger.counts[row, source])
                 reading = batch.sensors.draw(source, batch.parameters, row, bits)
             exhausted = False
-            if ledger.once[source]:
-                reading = reading if ledger.use_up(row, source) else np.nan
+            if ledger.maskable[source]:
+                reading = reading if ledger.take(row, source) else np.nan
                 exhausted = ledger.n_available[row] == 0
             batch.paid[row] = price
             batch.over[row] = (
