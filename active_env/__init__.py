@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from active_env.experiment import Experiment as Experiment
     from active_env.problem import Problem as Problem
     from active_env.recorded import replay as replay
+    from active_env.recorded import score as score
     from active_env.results import Results as Results
     from active_env.selection import GaussianProcess as GaussianProcess
     from active_env.selection import LinearModel as LinearModel
@@ -42,6 +43,7 @@ _HOMES = {
     "solve": "solvers",
     "Unsolvable": "solvers",
     "replay": "recorded",
+    "score": "recorded",
     "ModelSelection": "selection",
     "LinearModel": "selection",
     "NonlinearModel": "selection",

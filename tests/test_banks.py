@@ -2,9 +2,11 @@ import csv
 import io
 import pickle
 import unicodedata
+import zipfile
 
 import gymnasium as gym
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,6 +50,16 @@ def rows_of(path):
         ("a1,d,g,u\n2,-1,.2,.9", "g + (u − g) σ(a1 θ + d)", (2, 0.5, 0.2, 0.9)),
         ("a1,b,d\n2,-0.4,0.8", "σ(a1 (θ − b))", (2, -0.4, 0, 1)),
         ("slope,intercept\n2,-1", "σ(slope θ + intercept)", (2, 0.5, 0, 1)),
+        (
+            "Difficulty,Slope (a),Guessing (c)\n0.5,2,20 %",
+            "c + (1 − c) σ(a (θ − difficulty))",
+            (2, 0.5, 0.2, 1),
+        ),
+        ("Item difficulty (b),b SE,c-parameter\n0.5,0.1,", "c + (1 − c) σ(θ − b)", (1, 0.5, 0, 1)),
+        ("item\tb\nx\t0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
+        ("A,B,C,D,difficulty\n2,3,0,1,0.5", "σ(θ − difficulty)", (1, 0.5, 0, 1)),
+        ("A,B,C,key,difficulty\n.2,.3,.1,C,0.5", "σ(θ − difficulty)", (1, 0.5, 0, 1)),
+        ("Option A,Option B,b\n2,3,0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
         ('"a" "b"\n"Item 1" 2 0.5', "σ(a (θ − b))", (2, 0.5, 0, 1)),
         ("a\tb\n1\t2\t0.5", "σ(a (θ − b))", (2, 0.5, 0, 1)),
     ],
@@ -55,7 +67,8 @@ def rows_of(path):
 def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula, parameters):
     a, b, c, d = parameters
     assert curves(saved(text))[0] == pytest.approx(c + (d - c) * special.expit(a * (THETA - b)))
-    assert str(ae.task("AdaptiveTest", bank=saved(text))).endswith(f"1 item, P(right) = {formula}")
+    shown = str(ae.task("AdaptiveTest", bank=saved(text))).partition(";")[0]
+    assert shown.endswith(f"1 item, P(right) = {formula}")
 
 
 @pytest.mark.parametrize(
@@ -67,14 +80,20 @@ def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula,
         ("a1,a2,d\n1,0.3,0", "several abilities"),
         ("a,b1,b2\n1,0.3,1", "graded answers"),
         ("a,b,c,g\n1,0,0,0", "'c' and 'g' mean the same"),
-        ("a,b,c\n1,0,0.2\n\n1,0,25", "line 4: the asymptotes are 25 and 1"),
+        ("a,b,c\n1,0,0.2\n\n1,0,25", "row 4: the asymptotes are 25 and 1"),
+        ("b,Discrimnation\n0,2", "'Discrimnation' looks like a parameter.*head it slope"),
+        ("b,Trennschärfe (a)\n0,2", "looks like a parameter"),
+        ("b,Chance level\n0,25%", "looks like a parameter.*head it guessing"),
+        ("Item ID,Difficulty (%)\nx,40", "looks like a parameter.*head it difficulty"),
+        ("A,B,C,Difficulty\n1.2,0.5,0.2,3", "'B' and 'Difficulty' mean the same"),
+        ('b,note\n0,"one\ntwo"\n50%,', "row 3: b is '50%'"),
         ("a,b,D\n1,0,1.7", "scaling constant"),
-        ("a,b\n1,0\n1,NA", "line 3: b is 'NA'"),
-        ("a,b\n1,0\n1,1e999", "line 3: b is '1e999'"),
-        ("a,b\n1,0\n1", "line 3: b is empty"),
-        ("a,b\n1,2,0,5", "line 2: 4 cells under a header of 2"),
-        ("item,b\nx,0\nx,1", "line 3: 'x' is on line 2 too"),
-        ("item,b\nx,0\nTotal,1", "line 3: 'Total' looks like a summary"),
+        ("a,b\n1,0\n1,NA", "row 3: b is 'NA'"),
+        ("a,b\n1,0\n1,1e999", "row 3: b is '1e999'"),
+        ("a,b\n1,0\n1", "row 3: b is empty"),
+        ("a,b\n1,2,0,5", "row 2: 4 cells under a header of 2"),
+        ("item,b\nx,0\nx,1", "row 3: 'x' is in row 2 too"),
+        ("item,b\nx,0\nTotal,1", "row 3: 'Total' looks like a summary"),
         ('b,item\n0,"x\n1,y\n2,z', "quote that never closes"),
         ("a,b\n", "no rows"),
         ("", "is empty"),
@@ -86,6 +105,55 @@ def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula,
 def test_a_doubtful_bank_is_refused_with_the_cause(saved, text, message):
     with pytest.raises(ValueError, match=message):
         read_bank(saved(text))
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(**sheets):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return save
+
+
+def test_a_workbook_gives_a_bank_and_readings(workbook):
+    items = [[], [None, "Year 8"], [None, "No.", "Question", "Difficulty (b)", "Guessing"]]
+    items += [[None, 7, "Two\nlines", 0, None], [None, 8, 12, 1.234, 0.25]]
+    path = workbook(Pupils=[["pupil", 7, 8], ["Ana", True, None]], Items=items)
+    problem = ae.task("AdaptiveTest", bank=path)
+    assert problem.bank.items == (("7", 1, 0, 0, 1), ("8", 1, -1.234, 0.25, 1))
+    assert problem.bank.texts == ("Two lines", "12")
+    assert ae.score(problem, f"{path}#Pupils").estimate == pytest.approx([0.413], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"One": [["b"], [0]], "Two": [["a", "b"], [1, 0]]}, r"'One' or 'Two'.*book.xlsx#One"),
+        ({"One": [[], ["b", "c"], [0, "#DIV/0!"]]}, "#One, row 3: c is '#DIV/0!'"),
+        ({"One": [["notes"]]}, "needs a sheet whose header"),
+    ],
+)
+def test_a_doubtful_workbook_is_refused(workbook, sheets, message):
+    with pytest.raises(ValueError, match=message):
+        read_bank(workbook(**sheets))
+
+
+def test_a_workbook_that_unpacks_to_too_much_is_refused_unread(workbook):
+    with zipfile.ZipFile(path := workbook(), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+        book.writestr("xl/worksheets/sheet2.xml", bytes(51_000_000))
+    with pytest.raises(ValueError, match="unpacks to over the limit of 50 MB"):
+        read_bank(path)
+
+
+def test_a_table_in_memory_is_told_to_be_saved():
+    with pytest.raises(TypeError, match=r"not a dict.*to_csv"):
+        ae.task("AdaptiveTest", bank={"b": [0]})
 
 
 def test_a_huge_file_is_refused_unread(saved):

@@ -11,9 +11,10 @@ import active_env as ae
 def cli(command_line, monkeypatch, tmp_path):
     (tmp_path / "bank.csv").write_text("item;a;b\nfácil;1;-1\nmid: 2;2;0\nhard;1;1,5", "utf-8")
 
-    def call(line, *typed):
+    def call(line, *typed, terminal=True):
         data = "".join(f"{each}\n" for each in typed).encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8"))
+        monkeypatch.setattr(sys.stdin, "isatty", lambda: terminal)
         return command_line(line)
 
     return call
@@ -38,6 +39,59 @@ def test_a_person_is_asked_again_after_a_typing_error_and_can_pause(cli, tmp_pat
     assert run.readings == [(1, 1), (0, 1), (2, 0)]
     assert f"3 readings: estimate {run.estimate:.2f}" in out
     assert "<svg" in (tmp_path / "plot.svg").read_text("utf-8")
+
+
+def test_a_refused_line_stops_piped_input_before_it_answers_other_questions(cli):
+    status, _, err = cli("run Threshold --log log.jsonl", "1", "11", "0", "1", terminal=False)
+    assert (status, "line 2 of the input" in err) == (2, True)
+    assert logged("Threshold").readings == [(1, 1)]
+
+
+def test_repeating_a_command_with_undo_or_correct_loses_no_answer(cli):
+    command = "run Threshold --budget 3 --log log.jsonl"
+    assert "--correct '#3: VALUE'" in cli(command, "1", "0", "1")[1]
+    for option in ["--correct #1:0"] * 2 + ["--undo"] * 4:
+        assert cli(f"{command} {option}", "quit")[0] == 0
+    assert [value for _, value in logged(ae.task("Threshold", budget=3)).readings] == [1, 0]
+
+
+def test_a_teacher_sees_questions_and_skips_corrects_and_lists_answers(cli, tmp_path):
+    bank = 'No.,Question,a,b\n7,"=1+1 [b]\x1b[2J",3,0\n8,007,2,0\n9,Why?,1,0'
+    (tmp_path / "bank.csv").write_text(bank)
+    command = "run AdaptiveTest --bank bank.csv --beta 0.64 --log log.jsonl"
+    first = json.loads(cli(f"{command} --json")[1])
+    assert (first["name"], first["text"], first["sd"]) == ("7", "=1+1 [b] [2J", pytest.approx(1))
+    _, out, _ = cli(command, "Skip", "9: wrong", "correct 9: correct", "list", "right")
+    assert "Target: SD 0.8 (a variance of 0.64)" in out
+    assert "[2] 8  007\n" in out
+    assert "#1 7: skip  =1+1 [b] [2J\n  #2 9: 1  Why?\n" in out
+    assert "1 reading: estimate 0.41, SD 0.91" in out
+    assert "Stopped: target reached" in out
+    assert "#3 8: 1  007" in cli(f"{command} --list")[1]
+
+
+def test_a_script_skips_and_corrects(cli):
+    sent = ['{"skip": true}', '{"skip": false}', '{"source": 0, "reading": 1}']
+    sent += ['{"correct": 0, "reading": 0}', '{"source": "x=1.5", "skip": true}']
+    out = cli("run Threshold --beta 0.01 --json --log log.jsonl", *sent)[1]
+    lines = [json.loads(line) for line in out.splitlines()]
+    assert [place for place, line in enumerate(lines) if line["error"]] == [2]
+    answers = logged(ae.task("Threshold", beta=0.01)).answers
+    assert answers == [("x=0", None), ("x=-1.5", 0), ("x=1.5", None)]
+
+
+def test_logs_outlive_an_edit_to_the_bank_and_give_a_class_report(cli, tmp_path):
+    (tmp_path / "new").mkdir()
+    command = "run AdaptiveTest --bank bank.csv --beta 0.01 --log"
+    cli(f"{command} Zoë.jsonl", "hard: 1")
+    (tmp_path / "bank.csv").write_text("item,b\nhard,0\nadded,2")
+    assert "--start-from" in cli(f"{command} Zoë.jsonl")[2]
+    for _ in range(2):
+        assert "1 reading:" in cli(f"{command} new/Zoë.jsonl --start-from Zoë.jsonl")[1]
+    _, out, _ = cli("score AdaptiveTest new --bank bank.csv --csv class.csv")
+    assert out.splitlines()[-1].split()[:4] == ["Zoë", "1", "0.41", "0.91"]
+    assert '"Zoë",1,0.413' in (tmp_path / "class.csv").read_text("utf-8")
+    assert "1 subject" in cli("evaluate AdaptiveTest CAE --bank bank.csv --replay Zoë.jsonl")[1]
 
 
 def test_a_typed_decimal_comma_is_read_unless_it_could_mark_thousands(cli):
@@ -91,7 +145,10 @@ def test_evaluate_measures_regret_on_request(cli):
     ("line", "message"),
     [
         ("run Threshold --log bank.csv", "not an experiment's log"),
-        ("run Threshold --log nowhere/log.jsonl", "nowhere"),
+        ("run Threshold --log nowhere/log.jsonl", "needs the folder nowhere"),
+        ("run Threshold --log typo.jsonl --list", "there is no log typo.jsonl"),
+        ("score Threshold typo.jsonl", "typo.jsonl"),
+        ("score Threshold .", "there is no log in"),
         ("run Threshold --log log.jsonl --plot log.jsonl", "would overwrite"),
         ("run Threshold --log log.jsonl --bank bank.csv", "unknown option 'bank'"),
         ("run AdaptiveTest --log log.jsonl --prior 0 -1", "SD"),

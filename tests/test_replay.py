@@ -120,20 +120,20 @@ def test_items_that_have_numbers_for_names(replayed, text, options):
 @pytest.mark.parametrize(
     ("problem", "text", "message"),
     [
-        (QUIZ, "person,item,correct\nx,1,1\n\nx,2,2", "line 4: .*cannot give the reading 2"),
-        (QUIZ, "person,1,2\nx,1,0\ny,-1,0", "line 3: .*cannot give the reading -1"),
-        (QUIZ, "person,item,correct\nx,0,1", "line 2: unknown source '0'"),
-        (QUIZ, "person,1,2,4\nx,1,0,1", "line 1: unknown source '4'"),
-        (QUIZ, "person,item,correct\nx,1,1\nx,1,0", "line 3: 'x' has a second reading"),
-        (QUIZ, "person,item,correct\nx,1,1\n,2,0", "line 3: the subject is missing"),
+        (QUIZ, "person,item,correct\nx,1,1\n\nx,2,2", "row 4: .*cannot give the reading 2"),
+        (QUIZ, "person,1,2\nx,1,0\ny,-1,0", "row 3: .*cannot give the reading -1"),
+        (QUIZ, "person,item,correct\nx,0,1", "row 2: unknown source '0'"),
+        (QUIZ, "person,1,2,4\nx,1,0,1", "row 1: unknown source '4'"),
+        (QUIZ, "person,item,correct\nx,1,1\nx,1,0", "row 3: 'x' has a second reading"),
+        (QUIZ, "person,item,correct\nx,1,1\n,2,0", "row 3: the subject is missing"),
         (QUIZ, "person,item,response,correct\nx,1,1,0", "could be 'response' or 'correct'"),
-        (QUIZ, "person,item,correct\nAl,1,1\nAL,2,0", "line 3: 'AL' and 'Al' may be one subject"),
+        (QUIZ, "person,item,correct\nAl,1,1\nAL,2,0", "row 3: 'AL' and 'Al' may be one subject"),
         (QUIZ, "wer,item,correct\nx,1,1", "no column is plainly the subject"),
         (QUIZ, "wer;was;gelöst\n2;1;1\n2;3;1\n1;2;0", "name the columns"),
         (QUIZ, "person,item,correct\nx,1,NA", "no reading to replay"),
         (GAUGES, 'person,b\nx,"1,234"', "'1,234' is ambiguous"),
         (GAUGES, "person;b\nx;1.234\ny;0,5", "'1.234' is ambiguous"),
-        (GAUGES, "person,b\nx,inf", "line 2: 'inf' is not a number"),
+        (GAUGES, "person,b\nx,inf", "row 2: 'inf' is not a number"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_row(replayed, problem, text, message):
@@ -153,7 +153,7 @@ def test_names_stay_text_in_the_csv_and_on_a_terminal(tmp_path):
     results.to_csv(tmp_path / "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
     assert [row["subject"] for row in rows] == [f"'{name}" for name in names[:5]] + names[5:]
-    assert (rows[0]["agent"][:2], float(rows[0]["estimate"])) == ("'=", pytest.approx(-0.5))
+    assert (rows[0]["agent"][:2], float(rows[0]["agent_estimate"])) == ("'=", pytest.approx(-0.5))
     assert "=[red] [2J" in str(results)
 
 

@@ -1,9 +1,6 @@
-"""The two ways in which `active-env run` talks: to a person, and to a script."""
+"""How `active-env run` talks to a person."""
 
-import contextlib
-import json
 import sys
-from typing import Any
 
 import numpy as np
 
@@ -11,21 +8,27 @@ from active_env.experiment import Experiment, StopReason
 from active_env.models import FiniteModel
 from active_env.recorded.recording import source_names
 from active_env.sheets import cells
-from active_env.sheets.text import printable
+from active_env.sheets.text import printable, to_width
 
-_HELP = "Type the value; 'SOURCE: value' for another source; 'undo'; or 'quit'."
+_HELP = (
+    "Type the value, or: skip, undo, list, quit, 'correct NAME: value' for an earlier answer, "
+    "'NAME: value' for another source."
+)
 _REASONS = {
     StopReason.AGENT: "the agent chose to stop",
     StopReason.BUDGET: "the budget is used up",
     StopReason.NO_SOURCES: "no sources are left",
-    StopReason.TARGET_MISSED: "the target was missed",
 }
 
 
 def talk_to_person(run: Experiment) -> None:
-    print(printable(str(run.problem)), _HELP, _summary(run), sep="\n")
-    names = source_names(run.problem)
+    print(printable(str(run.problem)))
+    if run.problem.beta is not None:
+        print(f"Target: {_precision(run, run.problem.beta)}")
+    print(_HELP, _summary(run), sep="\n")
+    count = 0
     while (source := run.ask()) is not None:
+        count += 1
         try:
             typed = input(_prompt(run, source)).strip()
         except EOFError:
@@ -35,22 +38,88 @@ def talk_to_person(run: Experiment) -> None:
             print("Paused. The same command goes on from here.")
             return
         try:
-            if typed.lower() in ("undo", "u"):
-                print(take_back(run))
-            else:
-                name, _, value = typed.rpartition(":")
-                run.tell(names.index(name) if name else source, cells.reading(value.strip()))
+            print(_obey(run, source, typed))
         except ValueError as error:
+            if not sys.stdin.isatty():  # the lines to come would answer the wrong questions
+                raise ValueError(
+                    f"line {count} of the input: {printable(str(error))}. The lines before it are "
+                    "logged: send the rest again, from that line on"
+                ) from None
             print(f"  {printable(str(error))}. {_HELP}")
-        else:
-            print(_summary(run))
-    assert run.stop_reason is not None
-    print(f"Stopped: {_REASONS[run.stop_reason]}{_shortfall(run)}.")
+    print(f"Stopped: {_outcome(run)}.")
+    if answers := run.answers:
+        print(
+            f"The last answer was {_shown(*answers[-1])}. To mend it, repeat the command with "
+            f"--correct '#{len(answers)}: VALUE', or with --undo. --list shows all answers."
+        )
+
+
+def review(run: Experiment, correction: str | None) -> None:
+    """Show the answers and the result, after a correction if there is one."""
+    if correction is not None:
+        print(_correct(run, correction))
+    print(_listing(run), _summary(run), sep="\n")
+    if run.stop_reason is None:
+        print("The run has not ended. Leave out --correct and --list to go on.")
+
+
+def _obey(run: Experiment, asked: int, typed: str) -> str:
+    word, _, rest = typed.partition(" ")
+    if typed.lower() == "list":
+        return _listing(run)
+    if typed.lower() in ("undo", "u"):
+        return f"{take_back(run)}\n{_summary(run)}"
+    names, (name, _, value) = source_names(run.problem), typed.rpartition(":")
+    if word.lower() == "correct" and rest and names.get(name) is None:
+        return f"{_correct(run, rest)}\n{_summary(run)}"
+    source = names.index(name) if name else asked
+    if (reading := _reading(value)) is None:
+        run.skip(source)
+    else:
+        run.tell(source, reading)
+    return _summary(run)
+
+
+def _reading(typed: str) -> float | None:
+    return None if typed.strip().lower() == "skip" else cells.reading(typed.strip())
 
 
 def take_back(run: Experiment) -> str:
-    source, reading = run.undo()
-    return f"  Took back {printable(run.problem.source_names[source])}: {reading:.15g}"
+    count, (source, reading) = len(run.answers), run.undo()
+    was_correction = len(run.answers) == count
+    answer = _shown(run.problem.source_names[source], reading)
+    return f"  Took back {'the correction ' * was_correction}{answer}"
+
+
+def _correct(run: Experiment, typed: str) -> str:
+    """Obey `NAME: value`, or `#3: value` for the third answer."""
+    name, _, value = map(str.strip, typed.rpartition(":"))
+    if not name:
+        raise ValueError(f"a correction is 'NAME: value' or '#NUMBER: value', not {typed!r}")
+    names, number = source_names(run.problem), None
+    if names.get(name) is None and name[0] == "#" and name[1:].isdecimal():
+        if not 1 <= (number := int(name[1:])) <= len(run.answers):
+            raise ValueError(f"there is no answer {name}: the list has {len(run.answers)}")
+        name = run.answers[number - 1][0]
+    source, reading = names.index(name), _reading(value)
+    run.correct(source, reading, number=number)
+    return f"  Corrected to {_shown(run.problem.source_names[source], reading)}"
+
+
+def _listing(run: Experiment) -> str:
+    lines = (
+        f"  #{number} {_shown(name, reading)}  {_text(run, name)}".rstrip()
+        for number, (name, reading) in enumerate(run.answers, 1)
+    )
+    return "\n".join(lines) or "  No answers yet"
+
+
+def _shown(name: str, reading: float | None) -> str:
+    return f"{printable(name)}: {'skip' if reading is None else f'{reading:.15g}'}"
+
+
+def _text(run: Experiment, name: str) -> str:
+    return text if (text := run.text(name)) and text != name else ""
 
 
 def _prompt(run: Experiment, source: int) -> str:
@@ -58,8 +127,10 @@ def _prompt(run: Experiment, source: int) -> str:
     if isinstance(model, FiniteModel):
         low, high = model.outcomes[[0, -1]]
         outcomes = f" ({low:g} {'or' if high - low == 1 else 'to'} {high:g})"
-    name = printable(run.problem.source_names[source])
-    return f"[{run.n_samples + 1}] Measure {name}{outcomes}: "
+    name, number = run.problem.source_names[source], len(run.answers) + 1
+    if run.text(source):
+        return f"[{number}] {name}  {_text(run, name)}".rstrip() + "\n    right or wrong: "
+    return f"[{number}] Measure {printable(name)}{outcomes}: "
 
 
 def _summary(run: Experiment) -> str:
@@ -67,69 +138,26 @@ def _summary(run: Experiment) -> str:
         chances = (f"{printable(name)} {p:.1%}" for name, p in run.model_probability.items())
         estimate = ", ".join(chances) + " (none of them fits)" * bool(run.state.none_fits()[0])
     else:
-        parts = zip(np.atleast_1d(run.estimate), np.atleast_2d(run.interval()), strict=True)
-        estimate = "estimate " + ", ".join(_with_interval(mean, *ends) for mean, ends in parts)
+        parts = np.column_stack([run.estimate, run.sd, np.atleast_2d(run.interval())])
+        estimate = "estimate " + "; ".join(
+            "{}, SD {} (95%: {} to {})".format(*(to_width(x, part[3] - part[2]) for x in part))
+            for part in parts
+        )
     count = f"{run.n_samples} reading{'s' * (run.n_samples != 1)}"
     return f"  {count}: {estimate}, posterior cost {run.cost:.3g}"
 
 
-def _with_interval(mean: float, low: float, high: float) -> str:
-    """To three digits of the interval's width, however far from 0 it lies."""
-    places = max(0, 2 - int(np.floor(np.log10(max(high - low, 1e-15)))))
-    return f"{mean:z.{places}f} (95%: {low:z.{places}f} to {high:z.{places}f})"
+def _precision(run: Experiment, cost: float) -> str:
+    if run.problem.prior.is_vector:
+        return f"a posterior cost of {cost:.3g}"
+    variance = cost / run.problem.weights[0]
+    return f"SD {variance**0.5:.3g} (a variance of {variance:.3g})"
 
 
-def _shortfall(run: Experiment) -> str:
-    if run.stop_reason != StopReason.TARGET_MISSED:
-        return ""
-    return f", with a posterior cost of {run.cost:.3g} against {run.problem.beta:g}"
-
-
-def talk_to_script(run: Experiment) -> None:
-    """One line out, then one line in, until the experiment stops or the input ends."""
-    error = None
-    while True:
-        with contextlib.redirect_stdout(sys.stderr):  # an agent's prints would break the protocol
-            source = run.ask()
-        print(json.dumps(_status(run, source) | {"error": error}, allow_nan=False), flush=True)
-        if source is None or not (line := sys.stdin.buffer.readline()):
-            return
-        try:
-            with contextlib.redirect_stdout(sys.stderr):
-                _obey(run, source, line)
-            error = None
-        except (TypeError, ValueError) as refusal:
-            error = str(refusal)
-
-
-def _status(run: Experiment, source: int | None) -> dict[str, Any]:
-    status: dict[str, Any] = {
-        "source": source,
-        "name": None if source is None else run.problem.source_names[source],
-        "n_samples": run.n_samples,
-        "estimate": np.asarray(run.estimate).tolist(),
-        "interval": run.interval().tolist(),
-        "cost": run.cost,
-        "stop_reason": run.stop_reason,
-    }
-    if run.problem.model_names:
-        status["model_probability"] = run.model_probability
-        status["none_fits"] = bool(run.state.none_fits()[0])
-    return status
-
-
-def _obey(run: Experiment, asked: int, line: bytes) -> None:
-    try:
-        message = json.loads(line)
-    except (ValueError, RecursionError):
-        message = {}
-    if not isinstance(message, dict):
-        message = {"reading": message}
-    if message == {"undo": True}:
-        run.undo()
-    elif message.keys() - {"source"} == {"reading"}:
-        run.tell(message.get("source", asked), message["reading"])
-    else:
-        raise ValueError(
-            'send one line of JSON: {"reading": 1}, {"source": 0, "reading": 1} or {"undo": true}'
-        )
+def _outcome(run: Experiment) -> str:
+    reason, beta = run.stop_reason, run.problem.beta
+    assert reason is not None
+    if beta is None:
+        return _REASONS[reason]
+    verdict = "the target was missed" if reason == StopReason.TARGET_MISSED else "target reached"
+    return f"{verdict}, with {_precision(run, run.cost)} against {_precision(run, beta)}"

@@ -14,17 +14,33 @@ Task = Annotated[
     typer.Argument(metavar="TASK", help="A task id, or a Problem as file.py:name or module:name."),
 ]
 C = Annotated[float | None, typer.Option("--c", help="The price of the final posterior variance.")]
-Beta = Annotated[float | None, typer.Option(help="Instead of c: the posterior variance to reach.")]
+Beta = Annotated[
+    float | None,
+    typer.Option(
+        help="Instead of c: the posterior variance to reach. It is the square of an SD or a "
+        "standard error, so 0.16 stands for an SD of 0.4."
+    ),
+]
 Budget = Annotated[int | None, typer.Option(help="The most readings in an episode.")]
 Seed = Annotated[int, typer.Option(help="Fixes every random draw.")]
 Workers = Annotated[int, typer.Option(help="Processes that share the episodes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Bank = Annotated[
-    Path | None, typer.Option(help="For AdaptiveTest: a table of items, as catR or mirt writes it.")
+    Path | None, typer.Option(help="For AdaptiveTest: a workbook or a CSV file of items.")
 ]
 Prior = Annotated[
     tuple[float, float] | None,
     typer.Option(metavar="MEAN SD", help="For AdaptiveTest: a normal prior on the bank's scale."),
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SUBJECT[,SOURCE,VALUE]", help="The table's columns, if their names do not tell."
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(help="A table's column, or a source in a log, to pass over; may be repeated."),
 ]
 
 
@@ -39,9 +55,11 @@ def bank_options(bank: Path | None, prior: tuple[float, float] | None) -> dict[s
 
 def check_output(option: str, output: Path | None, *inputs: Path | None) -> None:
     """Refuse, before the work, an output that would overwrite an input or has no folder."""
+    from active_env.sheets.table import file_and_sheet
+
     if output is None:
         return
-    if output.resolve() in [path.resolve() for path in inputs if path is not None]:
+    if output.resolve() in [file_and_sheet(path)[0].resolve() for path in inputs if path]:
         raise ValueError(f"{option} would overwrite {output}: choose another file")
     if not output.parent.is_dir():
         raise ValueError(f"{option} needs the folder {output.parent}: make it first")

@@ -3,6 +3,8 @@
 import contextlib
 import enum
 import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,11 +12,14 @@ import numpy as np
 from active_env import chance, checks, rules
 from active_env.adapters import as_agent
 from active_env.arrays import Floats
+from active_env.banks import question
 from active_env.episodes import Episodes
-from active_env.experiment.log import Log
+from active_env.experiment.answers import Answer, Answers
+from active_env.experiment.log import Log, is_begun
+from active_env.experiment.transfer import answers_by_name
 from active_env.ledger import history
 from active_env.problem import Problem
-from active_env.sheets.text import write_csv
+from active_env.sheets.text import listed, write_csv
 from active_env.state import State
 from active_env.tasks import task
 
@@ -41,6 +46,9 @@ class Experiment:
         agent: any agent that `evaluate` takes. Only `ask` needs one.
         log: a file that keeps every reading. If it has some already, the experiment resumes.
         seed: drives the agent's random choices. By default the log's seed, or 0.
+        start_from: another log, whose answers begin a new run. They are matched by the sources'
+            names, so the problem may have been edited. Once `log` is begun, it just resumes.
+        ignore: sources whose answers in `start_from` are left out.
     """
 
     def __init__(
@@ -50,7 +58,11 @@ class Experiment:
         *,
         log: str | os.PathLike[str] | None = None,
         seed: int | None = None,
+        start_from: str | os.PathLike[str] | None = None,
+        ignore: str | Sequence[str] = (),
     ) -> None:
+        if ignore and start_from is None:
+            raise ValueError("ignore is for the answers in start_from: give both, or neither")
         self.problem = task(problem)
         self.seed = checks.seed(0 if seed is None else seed)
         self._agent = None if agent is None else as_agent(agent, self.problem)
@@ -58,49 +70,62 @@ class Experiment:
         self._has_memory = agent is not None and getattr(self._agent, "has_memory", True)
         self._agent_is_behind = False
         self._choice: int | None = None  # the agent's action since the last change
-        self._readings: list[tuple[int, float]] = []
+        self._answers = Answers[Answer]()
         self._episodes = Episodes(self.problem, 1)
         self._episodes.work_ahead()
-        self._log = None if log is None else Log(log, self.problem)
+        self._log: Log | None = None
         try:
-            if self._log is None:
-                self._relearn()
-            else:
-                self._resume(self._log, seed)
+            # Before the log is opened, so that a refusal leaves no new file.
+            if start_from is not None and not (log and is_begun(Path(log))):
+                for answer in answers_by_name(start_from, self.problem, listed(ignore)):
+                    self._answers.put(answer)
+            self._relearn_checked(f"the answers in {start_from} cannot be carried over")
+            if log is not None:
+                self._log = Log(log, self.problem)
+                self._resume(self._log, seed, None if start_from is None else Path(start_from).name)
         except BaseException:
             self.close()
             raise
+        self._agent_is_behind = self._has_memory and bool(self._answers.standing)
 
-    def _resume(self, log: Log, seed: int | None) -> None:
-        if log.seed is not None:
-            if seed not in (None, log.seed):
-                raise ValueError(f"{log.path} has seed {log.seed}, not {seed}: leave the seed out")
-            self.seed = log.seed
-        self._relearn()
-        try:
-            for source, reading in log.readings:
-                self._require_open(source)
-                self._learn(source, reading)
-            if not explains_readings(self._episodes, 0):
-                raise ValueError("no θ explains its readings")
-        except (ValueError, RuntimeError) as error:
-            raise ValueError(f"{log.path} cannot be resumed: {error}") from None
-        self._readings = log.readings
-        self._agent_is_behind = self._has_memory
+    def _resume(self, log: Log, seed: int | None, origin: str | None) -> None:
+        if log.seed is None:
+            log.answers, log.origin = self._answers, origin
+        elif seed not in (None, log.seed):
+            raise ValueError(f"{log.path} has seed {log.seed}, not {seed}: leave the seed out")
+        elif origin not in (None, log.origin):
+            raise ValueError(
+                f"{log.path} is begun, and not from {origin}: choose a new log to start from that"
+            )
+        else:
+            self.seed, self._answers = log.seed, log.answers
+            self._relearn_checked(f"{log.path} cannot be resumed")
         log.begin(self.seed)
 
     def _relearn(self, with_agent: bool = False) -> None:
-        """One reading at a time, as it first went, so that the result is the same to the bit."""
+        """One answer at a time, as it first went, so that the result is the same to the bit."""
         self._episodes.seed(chance.Stream.EXPERIMENT.key(self.seed))
         self._episodes.start()
-        for source, reading in self._readings:
-            if with_agent:
+        for source, reading in self._answers.standing:
+            if with_agent and reading is not None:
                 self._consult()
+            self._require_open(source)
             self._learn(source, reading)
 
-    def _learn(self, source: int, reading: float) -> None:
-        self._episodes.actions[0], self._episodes.given[0] = source, reading
-        self._episodes.run(rules.ACT)
+    def _relearn_checked(self, refusal: str) -> None:
+        try:
+            self._relearn()
+            if self._answers.standing and not explains_readings(self._episodes, 0):
+                raise ValueError("no θ explains the readings")
+        except (ValueError, RuntimeError) as error:
+            raise ValueError(f"{refusal}: {error}") from None
+
+    def _learn(self, source: int, reading: float | None) -> None:
+        if reading is None:
+            self._episodes.withdraw(np.array([0]), np.array([source]))
+        else:
+            self._episodes.actions[0], self._episodes.given[0] = source, reading
+            self._episodes.run(rules.ACT)
 
     def _consult(self) -> int:
         if self._agent is None:
@@ -124,8 +149,8 @@ class Experiment:
             raise ValueError(f"the agent chose {action}, but the actions are 0 to {stop}")
         if action < stop and not self._episodes.ledger.available[0, action]:
             raise ValueError(
-                f"the agent chose {self.problem.models[action].label}, which is used up: "
-                "it must keep to state.mask"
+                f"the agent chose {self.problem.models[action].label}, which is used up or "
+                "skipped: it must keep to state.mask"
             )
         self._agent_is_behind = False
         return action
@@ -141,7 +166,9 @@ class Experiment:
     def _require_open(self, source: int) -> None:
         if not self._episodes.ledger.available[0, source]:
             label = self.problem.models[source].label
-            raise ValueError(f"{label} can be read only once, and has been")
+            was_read = self.problem.once[source] and self._episodes.ledger.counts[0, source]
+            state = "can be read only once, and has been" if was_read else "was skipped"
+            raise ValueError(f"{label} {state}: correct that answer instead")
         if self._episodes.over[0]:
             raise RuntimeError(f"the budget of {self.problem.budget} readings is used up")
 
@@ -158,31 +185,72 @@ class Experiment:
                 Exception
             ):  # the next `ask` raises it; the reading matters more
                 self.ask()
-        try:
+        with self._changing((index, value)):
             self._learn(index, value)
             if not explains_readings(self._episodes, 0):
                 raise ValueError(
                     f"{self.problem.models[index].label} cannot give the reading {reading}: "
                     "no θ explains it together with the prior and the earlier readings"
                 )
+
+    def skip(self, source: int | str) -> None:
+        """Mask a source for the rest of the run. That costs nothing, and counts as no reading."""
+        index = self.problem.source_index(source)
+        self._require_open(index)
+        with self._changing((index, None)):
+            self._learn(index, None)
+        self._agent_is_behind = self._has_memory  # it may have seen this step under the old mask
+
+    def correct(
+        self, source: int | str, reading: float | None, *, number: int | None = None
+    ) -> None:
+        """Replace a source's earlier answer with a reading, or with None for a skip.
+
+        For a source with several, `number` says which: its place in `answers`, counted from 1.
+        """
+        index = self.problem.source_index(source)
+        name, standing = self.problem.source_names[index], self._answers.standing
+        numbers = [at for at, answer in enumerate(standing, 1) if answer[0] == index]
+        if not numbers:
+            raise ValueError(f"{name!r} has no answer to correct")
+        number = numbers[0] if number is None and len(numbers) == 1 else number
+        if number is None or number not in numbers:
+            among = ", ".join(f"#{at}" for at in numbers[-20:])
+            raise ValueError(f"the answers to {name!r} are {among}: give the number of one")
+        number = int(number)
+        answer = index, None if reading is None else self.problem.check_reading(index, reading)
+        if answer != standing[number - 1]:
+            with self._changing(answer, number):
+                self._relearn_checked(f"{name!r} cannot be corrected so")
+            self._agent_is_behind = self._has_memory
+
+    @contextlib.contextmanager
+    def _changing(self, answer: Answer, number: int | None = None) -> Iterator[None]:
+        """Log a change once the body has learnt it, or else leave everything as it was."""
+        self._answers.put(answer, number)
+        try:
+            yield
             if self._log is not None:
-                self._log.add_reading(index, value)
+                self._log.add(answer, number)
         except BaseException:
+            self._answers.undo()
             self._relearn()
             raise
-        self._readings.append((index, value))
         self._choice = None
 
-    def undo(self) -> tuple[int, float]:
-        """Take back the last reading, and return its source and value."""
-        if not self._readings:
-            raise ValueError("there is no reading to undo")
+    def undo(self) -> Answer:
+        """Take back the last reading, skip or correction, and return its source and value."""
+        self._answers.require_change()
         if self._log is not None:
             self._log.add_undo()
-        taken_back = self._readings.pop()
+        taken_back = self._answers.undo()
         self._choice, self._agent_is_behind = None, self._has_memory
         self._relearn()
         return taken_back
+
+    def text(self, source: int | str) -> str | None:
+        """The question's wording, for an item of a bank that has it."""
+        return question(self.problem, self.problem.source_index(source))
 
     def close(self) -> None:
         """Let go of the log. The results can still be read."""
@@ -209,12 +277,18 @@ class Experiment:
 
     @property
     def readings(self) -> list[tuple[int, float]]:
-        """The (source, reading) pairs so far."""
-        return list(self._readings)
+        """The (source's index, reading) pairs so far."""
+        return [(source, value) for source, value in self._answers.standing if value is not None]
+
+    @property
+    def answers(self) -> list[tuple[str, float | None]]:
+        """The (source's name, reading) pairs so far, with None for a skip."""
+        names = self.problem.source_names
+        return [(names[source], value) for source, value in self._answers.standing]
 
     @property
     def n_samples(self) -> int:
-        return len(self._readings)
+        return int(self._episodes.n_samples[0])
 
     @property
     def state(self) -> State:
@@ -225,6 +299,12 @@ class Experiment:
         """The posterior mean: a number, or an array for a vector θ or a field."""
         mean = self.state.mean[0]
         return np.array(mean) if self.problem.prior.is_vector else float(mean[0])
+
+    @property
+    def sd(self) -> float | Floats:
+        """The posterior standard deviation, in the shape of `estimate`."""
+        sd = np.sqrt(np.diagonal(self.state.covariance[0]))
+        return sd if self.problem.prior.is_vector else float(sd[0])
 
     @property
     def model_probability(self) -> dict[str, float]:
@@ -256,7 +336,7 @@ class Experiment:
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the readings as a table that a spreadsheet opens and `replay` reads."""
         names = self.problem.source_names
-        write_csv(path, ["source", "value"], [(names[k], value) for k, value in self._readings])
+        write_csv(path, ["source", "value"], [(names[k], value) for k, value in self.readings])
 
     def __repr__(self) -> str:
         return f"<Experiment on {self.problem}: {self.n_samples} readings, cost {self.cost:.4g}>"

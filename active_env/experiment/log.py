@@ -1,20 +1,18 @@
 """An experiment's log: JSON Lines that are only ever added to, by one writer at a time."""
 
-import datetime
-import json
 import os
 import weakref
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from active_env import checks
+from active_env.experiment import entries
+from active_env.experiment.answers import Answer, Answers
+from active_env.experiment.entries import Entry
 from active_env.problem import Problem
 
-FORMAT, FORMAT_VERSION = "active-env log", 1
-_OPENING = json.dumps({"format": FORMAT})[:-1].encode()
-_LONGEST_HEADER = 2**16
+_START_FROM = "carry its answers over to a new log with start_from= or --start-from"
 
 
 class Log:
@@ -22,10 +20,12 @@ class Log:
 
     def __init__(self, path: str | os.PathLike[str], problem: Problem) -> None:
         self.path, self._problem = Path(path), problem
-        self._description = str(problem)[: _LONGEST_HEADER // 16]
         self.seed: int | None = None  # None in a new log
-        self.readings: list[tuple[int, float]] = []
+        self.origin: str | None = None  # the name of the log that it started from
+        self.answers = Answers[Answer]()
         self._index_by_name = {name: index for index, name in enumerate(problem.source_names)}
+        if not self.path.parent.is_dir():
+            raise FileNotFoundError(f"the log needs the folder {self.path.parent}: make it first")
         self._intact_bytes = 0
         self._file = self.path.open("a+b", buffering=0)
         self.close = weakref.finalize(self, self._file.close)  # which also frees the lock
@@ -40,58 +40,29 @@ class Log:
             raise
 
     def _read(self) -> None:
-        self._file.seek(0)
-        first, *_ = self._file.read(_LONGEST_HEADER).splitlines(keepends=True) or [b""]
-        is_whole_file = self._file.seek(0, os.SEEK_END) == len(first)
-        if is_whole_file and _is_torn(first) and _OPENING.startswith(first[: len(_OPENING)]):
+        if (header := entries.read_header(self._file, self.path)) is None:
             return
-        self._check_header(_parsed(first))
-        self._file.seek(len(first))
-        lines = self._file.readall().splitlines(keepends=True)
-        if lines and _is_torn(lines[-1]):
-            lines.pop()  # its `tell` never returned
-        self._intact_bytes = len(first) + sum(map(len, lines))
-        for number, line in enumerate(lines, 2):
-            try:
-                if line.strip():
-                    self._apply(_parsed(line))
-            except (TypeError, ValueError) as error:
-                raise ValueError(
-                    f"{self.path}, line {number}: {error}. Mend or delete that line"
-                ) from None
-
-    def _check_header(self, header: dict[str, Any]) -> None:
-        if header.get("format") != FORMAT:
-            raise ValueError(f"{self.path} is not an experiment's log: choose another file")
-        if (version := header.get("format_version")) != FORMAT_VERSION:
-            raise ValueError(
-                f"{self.path} has format version {version!r}, and this active-env reads "
-                f"{FORMAT_VERSION}: upgrade it"
-            )
         if header.get("fingerprint") != self._problem.fingerprint:
-            theirs, ours = header.get("problem"), self._description
+            theirs, ours = header.get("problem"), entries.of_problem(self._problem)["problem"]
             detail = "with other sources or another prior" if theirs == ours else f"not {ours!r}"
             raise ValueError(
-                f"{self.path} is the log of another problem, {theirs!r}, {detail}: "
-                "give the same problem and options, or choose another log"
+                f"{self.path} is the log of another problem, {theirs!r}, {detail}. Give the same "
+                f"problem and options or, if the change is meant, {_START_FROM}"
             )
-        self.seed = checks.seed(header.get("seed"))
+        self.seed, self.origin = checks.seed(header.get("seed")), header.get("start_from")
+        self.answers = entries.read_answers(self._file, self.path, self._answer)
+        self._intact_bytes = self._file.tell()
 
-    def _apply(self, entry: dict[str, Any]) -> None:
-        if entry.get("undo") is True:
-            if not self.readings:
-                raise ValueError("there is no reading to undo")
-            self.readings.pop()
-            return
-        if "source" not in entry or "reading" not in entry:
-            raise ValueError("it is not the JSON of a reading or an undo")
+    def _answer(self, entry: Entry) -> Answer:
         source = self._problem.source_index(entry["source"])
         if self._index_by_name.get(entry.get("name", ""), source) != source:
-            raise ValueError(f"{entry['name']!r} is not source {source}")
-        self.readings.append((source, self._problem.check_reading(source, entry["reading"])))
+            raise ValueError(
+                f"{entry['name']!r} is not source {source} (if sources have moved, {_START_FROM})"
+            )
+        return entries.as_answer(self._problem, source, entry)
 
     def begin(self, seed: int) -> None:
-        """Drop a torn last line, and give a new log its header."""
+        """Drop a torn last line, and give a new log its header and any answers carried over."""
         if self._file.seek(0, os.SEEK_END) > self._intact_bytes:
             self._file.truncate(self._intact_bytes)
         if self._intact_bytes:
@@ -99,13 +70,10 @@ class Log:
             if self._file.read(1) != b"\n":
                 self._write(b"\n")
             return
-        self._append(
-            format=FORMAT,
-            format_version=FORMAT_VERSION,
-            problem=self._description,
-            fingerprint=self._problem.fingerprint,
-            seed=seed,
-        )
+        header = entries.of_problem(self._problem) | {"seed": seed}
+        header |= {"start_from": self.origin} if self.origin else {}
+        carried = [entries.of_answer(self._problem, answer) for answer in self.answers.standing]
+        self._write(b"".join(map(entries.line, [header, *carried])))
         if os.name == "posix":  # there a new file outlasts a power cut once its folder is synced
             folder = os.open(self.path.parent, os.O_RDONLY)
             try:
@@ -113,15 +81,12 @@ class Log:
             finally:
                 os.close(folder)
 
-    def add_reading(self, source: int, reading: float) -> None:
-        self._append(source=source, name=self._problem.source_names[source], reading=reading)
+    def add(self, answer: Answer, corrects: int | None) -> None:
+        entry = entries.of_answer(self._problem, answer)
+        self._write(entries.line(entry | ({"corrects": corrects} if corrects else {})))
 
     def add_undo(self) -> None:
-        self._append(undo=True)
-
-    def _append(self, **entry: object) -> None:
-        entry["time"] = datetime.datetime.now().astimezone().isoformat(timespec="milliseconds")
-        self._write(json.dumps(entry, ensure_ascii=False).encode() + b"\n")
+        self._write(entries.line({"undo": True}))
 
     def _write(self, data: bytes) -> None:
         """All of it on the disk, or none."""
@@ -137,14 +102,8 @@ class Log:
             raise
 
 
-def _parsed(line: bytes) -> dict[str, Any]:
-    """The line's object; an empty one if it holds none."""
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return entry if isinstance(entry, dict) else {}
-
-
-def _is_torn(line: bytes) -> bool:
-    return not line.endswith((b"\n", b"\r")) and not _parsed(line)
+def is_begun(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return entries.read_header(file, path) is not None

@@ -84,7 +84,7 @@ class _Reader:
         table = self._table
         if len(places) > 1:
             both = " or ".join(repr(table.header[place]) for place in places)
-            raise table.error(table.header_line, f"the {role} could be {both}: {_NAME_THEM}")
+            raise table.error(table.header_number, f"the {role} could be {both}: {_NAME_THEM}")
         return places[0]
 
     def _named(self, column: str) -> int:
@@ -113,12 +113,14 @@ class _Reader:
     def _subjects(self, place: int) -> list[str]:
         subjects = list(map(functools.cache(cells.label), self._table.column(place)))
         if "" in subjects:
-            raise self._table.error(self._table.lines[subjects.index("")], "the subject is missing")
+            raise self._table.error(
+                self._table.numbers[subjects.index("")], "the subject is missing"
+            )
         spellings: dict[str, str] = {}
         for name in () if self._columns else dict.fromkeys(subjects):
             if (first := spellings.setdefault(cells.loose(name), name)) != name:
                 raise self._table.error(
-                    self._table.lines[subjects.index(name)],
+                    self._table.numbers[subjects.index(name)],
                     f"{name!r} and {first!r} may be one subject: spell them alike or, "
                     f"if they are two, {_NAME_THEM}",
                 )
@@ -138,7 +140,9 @@ class _Reader:
             is_vague = cells.heading(table.header[subject]) in _ANY_SUBJECT
             subject = None if is_vague and table.labels_rows(subject) else subject
         if subject is None and others:
-            raise table.error(table.header_line, f"no column is plainly the subject: {_NAME_THEM}")
+            raise table.error(
+                table.header_number, f"no column is plainly the subject: {_NAME_THEM}"
+            )
         subjects = ["1"] * len(table.rows) if subject is None else self._subjects(subject)
         used = ", ".join(
             table.header[each] for each in (subject, source, value) if each is not None
@@ -146,12 +150,12 @@ class _Reader:
         recording = Recording(self._problem, f"one row a reading ({used})")
         self._learn_marks([value])
         index_of, value_of = functools.cache(self._names.index), functools.cache(self._value)
-        for line, who, row in zip(table.lines, subjects, table.rows, strict=True):
+        for number, who, row in zip(table.numbers, subjects, table.rows, strict=True):
             try:
                 index = index_of(row[source])
                 recording.add(who, index, value_of(index, row[value]))
             except ValueError as error:
-                raise table.error(line, error) from None
+                raise table.error(number, error) from None
         return recording
 
     def _read_wide(self) -> Recording:
@@ -180,19 +184,19 @@ class _Reader:
             Recording(self._problem, f"{description})"),
             functools.cache(self._value),
         )
-        for line, who, row in zip(table.lines, subjects, table.rows, strict=True):
+        for number, who, row in zip(table.numbers, subjects, table.rows, strict=True):
             try:
                 for place, index in sources.items():
                     recording.add(who, index, value_of(index, row[place]))
             except ValueError as error:
-                raise table.error(line, f"{error}{self._doubt()}") from None
+                raise table.error(number, f"{error}{self._doubt()}") from None
         return recording
 
     def _doubt(self) -> str:
         """Where sources have numbers for names, a row of readings can pass for the header."""
         if not all(map(cells.is_number, self._table.header[1:])) or len(self._table.header) > 4:
             return ""
-        return f" (line {self._table.header_line} was taken as the header; if not, {_NAME_THEM})"
+        return f" (row {self._table.header_number} was taken as the header; if not, {_NAME_THEM})"
 
     def _could_name_subjects(self, place: int) -> bool:
         names = map(cells.label, self._table.column(place))
@@ -209,7 +213,7 @@ class _Reader:
         if any(value is not None for value in values):
             unknown = checks.unknown("source", table.header[place], self._problem.source_names)
             raise table.error(
-                table.header_line,
+                table.header_number,
                 f"{unknown}. If the column holds no readings, list it in ignore= or --ignore"
                 + self._doubt(),
             )

@@ -20,7 +20,7 @@ class Recording:
     def __init__(self, problem: Problem, description: str) -> None:
         self.problem, self.description = problem, description
         self._numbers: dict[Any, int] = {}
-        self._mentioned: set[Any] = set()
+        self._mentioned: dict[Any, None] = {}  # in order
         self._keys: list[int] = []  # subject × K + source
         self._values: list[float] = []
         self._used_up: set[int] = set()
@@ -28,7 +28,7 @@ class Recording:
 
     def add(self, subject: Any, source: int, value: float | None) -> None:
         """A value that `Problem.check_reading` has passed, or None for a reading not taken."""
-        self._mentioned.add(subject)
+        self._mentioned[subject] = None
         if value is None:
             return
         if len(self._keys) == MAX_READINGS:
@@ -49,8 +49,8 @@ class Recording:
         return tuple(self._numbers)
 
     @property
-    def n_empty_subjects(self) -> int:
-        return len(self._mentioned) - len(self._numbers)
+    def empty_subjects(self) -> tuple[Any, ...]:
+        return tuple(subject for subject in self._mentioned if subject not in self._numbers)
 
     def sorted(self) -> tuple[Ints, Floats]:
         """Keys (subject × K + source) in rising order, and their values in the recorded order."""

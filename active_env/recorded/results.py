@@ -37,7 +37,7 @@ class ReplayResults(dict[str, Replayed]):
     ) -> None:
         super().__init__(by_agent)
         self.problem, self.subjects = recording.problem, recording.subjects
-        self.layout, self.n_empty_subjects = recording.description, recording.n_empty_subjects
+        self.layout, self.n_empty_subjects = recording.description, len(recording.empty_subjects)
         self.seed, self.all_data = seed, all_data
 
     def __missing__(self, name: str) -> NoReturn:
@@ -78,7 +78,7 @@ class ReplayResults(dict[str, Replayed]):
         full = self.all_data.estimate.reshape(len(self.subjects), -1)
         parts = [f"_{part}" for part in range(full.shape[1])] if full.shape[1] > 1 else [""]
         figures = [field.name for field in dataclasses.fields(Replayed)][:-1]
-        estimates = [name + part for name in ("estimate", "all_data_estimate") for part in parts]
+        estimates = [f"{of}_estimate{part}" for of in ("agent", "all_data") for part in parts]
 
         def rows() -> Iterator[tuple[Any, ...]]:
             for name, result in self.items():
@@ -113,6 +113,8 @@ class ReplayResults(dict[str, Replayed]):
         title = f"{self.problem}\n{count}, {self.layout}, ± 95% intervals"
         empty = self.n_empty_subjects
         notes = [f"Subjects left out for having no readings: {empty:,}"] if empty else []
+        if not self.problem.model_names:
+            notes.append("This compares agents. For each subject's own result, use score.")
         return Table(title, ["agent", *formats], rows, notes).as_text()
 
     __repr__ = __str__

@@ -10,7 +10,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _WHOLE = re.compile(r"([+-]?\d+)[.,]0")
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "."])
-_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+_TRUTHS = dict.fromkeys(["true", "yes", "y", "right", "correct"], 1.0)
+_TRUTHS |= dict.fromkeys(["false", "no", "n", "wrong", "incorrect"], 0.0)
 
 
 def _plain(text: str) -> str:
@@ -39,7 +40,7 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 
 def reading(text: str, marks: Iterable[str] = ".") -> float:
-    """A number, or yes or no. One like 1,234 is a fraction only if its mark is among `marks`."""
+    """A number, or a word for 1 or 0. 1,234 is a fraction only if its mark is among `marks`."""
     if (truth := _TRUTHS.get(text.lower())) is not None:
         return truth
     if (match := _MAYBE_THOUSANDS.fullmatch(_plain(text))) and match[1] not in marks:

@@ -1,18 +1,20 @@
-"""Find the header and the rows in a CSV or tab-separated file."""
+"""Find the header and the rows in a workbook, or in a CSV or tab-separated file."""
 
+import contextlib
 import csv
 import dataclasses
 import functools
 import io
 import itertools
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import ftfy
 
-from active_env.sheets import cells
+from active_env.sheets import cells, workbook
 from active_env.sheets.text import from_cell, printable
 
 # In order of preference. The semicolon leads so that a lone column may have decimal commas.
@@ -21,18 +23,20 @@ _MOST_ROWS_ABOVE_HEADER = 50
 _SUMMARIES = ("total", "totals", "grandtotal", "average")
 # What R and pandas call a column of row names.
 ROW_NAMES = ("", "x", "unnamed0", "1", "rowname", "rownames")
-Row = tuple[int, list[str]]
+_SHEET = re.compile(rf"(.*(?:{'|'.join(map(re.escape, workbook.SUFFIXES))}))#(.+)", re.IGNORECASE)
+Row = tuple[int, list[str]]  # with the number that a spreadsheet shows beside it
+Likeness = Callable[[list[str]], float]
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
     """Trimmed cells, in rows as long as the header. Empty rows are gone."""
 
-    path: Path
-    delimiter: str
-    header_line: int
+    origin: str  # the file, and a workbook's sheet
+    delimiter: str  # empty in a workbook
+    header_number: int
     header: list[str]
-    lines: Sequence[int]  # where each row is in the file
+    numbers: Sequence[int]  # of the rows, as a spreadsheet shows them
     rows: Sequence[list[str]]
 
     def column(self, place: int) -> list[str]:
@@ -49,63 +53,104 @@ class Table:
         names = self.column(place)
         return all(names) and len(set(names)) == len(names)
 
-    def error(self, line: int, message: object) -> ValueError:
-        return ValueError(f"{self.path}, line {line}: {message}")
+    def error(self, number: int, message: object) -> ValueError:
+        return ValueError(f"{self.origin}, row {number}: {message}")
+
+
+def file_and_sheet(path: str | os.PathLike[str]) -> tuple[Path, str]:
+    """The parts of `book.xlsx#Sheet`. Any other path has no sheet."""
+    match = _SHEET.fullmatch(os.fspath(path))
+    return (Path(match[1]), match[2]) if match else (Path(path), "")
 
 
 def read_table(
-    path: str | os.PathLike[str],
-    likeness: Callable[[list[str]], float],
-    expected: str,
-    max_bytes: int,
+    path: str | os.PathLike[str], likeness: Likeness, expected: str, max_bytes: int
 ) -> Table:
     """The header is the first of the top rows with the highest `likeness` above 0."""
-    path = Path(path)
-    text = _read_text(path, max_bytes)
-    best, delimiter, header_line = 0.0, "", 0
-    for candidate in _DELIMITERS:
-        try:
-            for line, row in itertools.islice(_rows(text, candidate), _MOST_ROWS_ABOVE_HEADER + 1):
-                if (score := likeness(row)) > best:
-                    best, delimiter, header_line = score, candidate, line
-        except csv.Error:  # under the wrong delimiter, a quote may never close
-            continue
-    if not best:
-        start = printable(text[:200].strip().partition("\n")[0])[:60]
-        found = f"starts with {start!r}" if start else "is empty"
-        raise ValueError(f"{path} {found}, but needs a header with {expected}")
-    try:
-        (_, header), *body = (row for row in _rows(text, delimiter) if row[0] >= header_line)
-    except csv.Error as error:
-        raise ValueError(f"{path} has a quote that never closes ({error})") from None
-    if not body:
-        raise ValueError(f"{path} has no rows below its header")
-    if _has_unheaded_row_names(header, body, delimiter):
-        header = ["", *header]
-    table = Table(path, delimiter, header_line, header, *zip(*body, strict=True))
-    _square(table)
-    return table
-
-
-def _read_text(path: Path, max_bytes: int) -> str:
+    path, sheet = file_and_sheet(path)
     with path.open("rb") as file:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise ValueError(f"{path} is over the limit of {max_bytes // 10**6} MB: use a part of it")
+    if path.suffix.lower() in workbook.SUFFIXES:
+        sheets = workbook.read_sheets(path, sheet, max_bytes)
+        sheet = _choose_sheet(path, sheets, likeness, expected)
+        origin, delimiter, rows = f"{path}#{sheet}", "", list(_trimmed(sheets[sheet]))
+    else:
+        origin, (delimiter, rows) = str(path), _split(path, data, likeness, expected)
+    (header_number, header), *body = rows[_find_header(rows, likeness)[1] :]
+    if not body:
+        raise ValueError(f"{origin} has no rows below its header")
+    if _has_unheaded_row_names(header, body, delimiter):
+        header = ["", *header]
+    table = Table(origin, delimiter, header_number, header, *zip(*body, strict=True))
+    _square(table)
+    return table
+
+
+def _find_header(rows: Iterable[Row], likeness: Likeness) -> tuple[float, int]:
+    """Its likeness and its place."""
+    scores = []
+    with contextlib.suppress(csv.Error):  # under the wrong delimiter, a quote may never close
+        for _, row in itertools.islice(rows, _MOST_ROWS_ABOVE_HEADER + 1):
+            scores.append(likeness(row))
+    return (max(scores), scores.index(max(scores))) if scores else (0, 0)
+
+
+def _choose_sheet(
+    path: Path, sheets: dict[str, list[list[str]]], likeness: Likeness, expected: str
+) -> str:
+    scores = {name: _find_header(_trimmed(rows), likeness)[0] for name, rows in sheets.items()}
+    names = [name for name, score in scores.items() if score >= 1] or [*filter(scores.get, scores)]
+    if not names:
+        raise ValueError(f"{path} needs a sheet whose header has {expected}")
+    if len(names) > 1:
+        raise ValueError(
+            f"the table could be on the sheet {' or '.join(map(repr, names))}: "
+            f"say which, as in '{path}#{names[0]}'"
+        )
+    return names[0]
+
+
+def _split(path: Path, data: bytes, likeness: Likeness, expected: str) -> tuple[str, list[Row]]:
+    """The delimiter that gives the likeliest header, and the rows."""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{path} is a workbook or an archive: save the table as CSV")
+        raise ValueError(
+            f"{path} is a workbook or an archive: end a workbook's name in .xlsx, .xls or .ods"
+        )
     text, _ = ftfy.guess_bytes(data)  # UTF-8, UTF-16, or what Excel writes in Western Europe
-    return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    text = text.removeprefix("\ufeff")
+
+    def score(delimiter: str) -> float:
+        rows = _trimmed(_records(text, delimiter))
+        if delimiter == " ":  # which also parts the words of any other file's headings
+            rows = (row for row in rows if not re.search("[,;]", "".join(row[1])))
+        return _find_header(rows, likeness)[0]
+
+    if not score(delimiter := max(_DELIMITERS, key=score)):
+        start = printable(text[:200].strip().partition("\n")[0])[:60]
+        found = f"starts with {start!r}" if start else "is empty"
+        raise ValueError(f"{path} {found}, but needs a header with {expected}")
+    try:
+        return delimiter, list(_trimmed(_records(text, delimiter)))
+    except csv.Error as error:
+        raise ValueError(f"{path} has a quote that never closes ({error})") from None
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def _trimmed(records: Iterable[list[str]]) -> Iterator[Row]:
+    trim = functools.cache(lambda cell: from_cell(printable(unicodedata.normalize("NFC", cell))))
+    for number, record in enumerate(records, 1):
+        if any(row := list(map(trim, record))):
+            yield number, row
+
+
+def _records(text: str, delimiter: str) -> Iterator[list[str]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    trim, line = functools.cache(lambda cell: from_cell(printable(cell))), 1
-    for raw in reader:
-        if any(row := list(map(trim, raw))):
-            yield line, row
-        if reader.line_num > line and _holds_rows(raw, delimiter):
-            raise csv.Error(f"line {line} takes in the rows below it")
+    line = 1
+    for number, record in enumerate(reader, 1):
+        yield record
+        if reader.line_num > line and _holds_rows(record, delimiter):
+            raise csv.Error(f"row {number} takes in the rows below it")
         line = reader.line_num + 1
 
 
@@ -128,16 +173,16 @@ def _has_unheaded_row_names(header: list[str], body: list[Row], delimiter: str) 
 def _square(table: Table) -> None:
     width = len(table.header)
     named = max(place for place, name in enumerate(table.header) if name) + 1
-    for line, row in zip(table.lines, table.rows, strict=True):
+    for number, row in zip(table.numbers, table.rows, strict=True):
         if len(row) != width:
             if any(row[width:]):
                 raise table.error(
-                    line,
+                    number,
                     f"{len(row)} cells under a header of {width}: "
                     f"put quotes round a cell that holds {table.delimiter!r}",
                 )
             if len(row) < named and table.delimiter == " ":
-                raise table.error(line, "a cell is missing, and spaces do not show which")
+                raise table.error(number, "a cell is missing, and spaces do not show which")
             row[:] = row[:width] + [""] * (width - len(row))
-    if cells.heading(first := table.rows[-1][0]) in _SUMMARIES:
-        raise table.error(table.lines[-1], f"{first!r} looks like a summary: delete or rename it")
+    if cells.heading(first := next(filter(None, table.rows[-1]))) in _SUMMARIES:
+        raise table.error(table.numbers[-1], f"{first!r} looks like a summary: delete or rename it")

@@ -1,6 +1,7 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
 import csv
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,15 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 def printable(text: str) -> str:
     """On one line, and without the codes that steer a terminal."""
     return " ".join(_CONTROLS.sub(" ", text).split())
+
+
+def listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def to_width(value: float, width: float) -> str:
+    """To three digits of an interval's width, however far from 0 it lies."""
+    return f"{value:z.{max(0, 2 - math.floor(math.log10(max(width, 1e-15))))}f}"
 
 
 def as_cell(value: object) -> object:

@@ -11,6 +11,8 @@ from active_env.cli.options import (
     Beta,
     Budget,
     C,
+    Columns,
+    Ignore,
     Json,
     Prior,
     Seed,
@@ -58,18 +60,10 @@ def command(
     bank: Bank = None,
     prior: Prior = None,
     replay: Annotated[
-        Path | None, typer.Option(help="Use this table of recorded readings, not simulated ones.")
+        Path | None, typer.Option(help="Use recorded readings: a table, a log or a folder of logs.")
     ] = None,
-    columns: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SUBJECT[,SOURCE,VALUE]",
-            help="The table's columns, if their names do not tell.",
-        ),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(help="A column of the table to pass over; may be repeated.")
-    ] = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
     csv: Annotated[
         Path | None, typer.Option(help="With --replay: write each subject's results to this file.")
     ] = None,
@@ -84,7 +78,7 @@ def command(
     from active_env.results import Results
 
     if replay is None and (columns or ignore or csv):
-        raise ValueError("--columns, --ignore and --csv need a table: add --replay FILE")
+        raise ValueError("--columns, --ignore and --csv need recorded readings: add --replay FILE")
     if replay is not None and (episodes is not None or theta or workers != 1 or regret):
         raise ValueError(
             "--replay plays each subject once: leave out --episodes, --theta, --workers "

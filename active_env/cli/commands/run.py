@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from active_env.cli.options import Bank, Beta, Budget, C, Prior, Task, bank_options, check_output
+from active_env.cli.options import (
+    Bank,
+    Beta,
+    Budget,
+    C,
+    Ignore,
+    Prior,
+    Task,
+    bank_options,
+    check_output,
+)
 
 
 def command(
@@ -27,8 +37,28 @@ def command(
         int | None,
         typer.Option(help="Drives the agent's random choices. By default the log's, or 0."),
     ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option(
+            help="Begin a new log with this one's answers, matched by the sources' names: "
+            "for an edited bank, or another budget or target."
+        ),
+    ] = None,
+    ignore: Ignore = None,
     undo: Annotated[
-        bool, typer.Option("--undo", help="First take back the log's last reading.")
+        bool,
+        typer.Option(
+            "--undo",
+            help="Reopen a run that has ended by taking back its last answer. "
+            "A paused run just goes on.",
+        ),
+    ] = False,
+    correct: Annotated[
+        str | None,
+        typer.Option(metavar="'NAME: VALUE'", help="Correct an earlier answer, and ask nothing."),
+    ] = None,
+    list_answers: Annotated[
+        bool, typer.Option("--list", help="List the answers so far, and ask nothing.")
     ] = False,
     plot: Annotated[
         Path | None,
@@ -42,20 +72,31 @@ def command(
 
     Example: active-env run Threshold --log listener.jsonl
     """
-    from active_env.cli import dialogue
+    from active_env.cli import dialogue, protocol
     from active_env.cli.naming import find_agent, find_problem
     from active_env.experiment import Experiment
 
-    check_output("--plot", plot, log, bank)
+    check_output("--plot", plot, log, bank, start_from)
+    if (undo or correct or list_answers) and not (start_from or log.exists()):
+        raise FileNotFoundError(f"there is no log {log}: check its name")
     with contextlib.redirect_stdout(sys.stderr):  # the user's own files may print
         problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
-        run = Experiment(problem, find_agent(agent, problem)[1], log=log, seed=seed)
+        found = find_agent(agent, problem)[1]
+        run = Experiment(
+            problem, found, log=log, seed=seed, start_from=start_from, ignore=ignore or []
+        )
     with run:
-        if undo:
-            print(dialogue.take_back(run), file=sys.stderr)
-        if as_json:
+        with contextlib.redirect_stdout(sys.stderr):
+            # A command is repeated to resume, and that must not cost another answer.
+            if undo and run.stop_reason is None:
+                print("The run has not ended, so --undo took nothing back: type undo instead.")
+            elif undo:
+                print(dialogue.take_back(run))
+        if correct is not None or list_answers:
+            dialogue.review(run, correct)
+        elif as_json:
             print(problem, file=sys.stderr)
-            dialogue.talk_to_script(run)
+            protocol.talk_to_script(run)
         else:
             dialogue.talk_to_person(run)
     if plot is not None:

@@ -1,0 +1,72 @@
+"""A bank's items, and the problem that they pose."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from active_env.arrays import Floats
+from active_env.models import FiniteModel, Model
+from active_env.problem import Problem
+from active_env.source import Source
+
+
+class Item(NamedTuple):
+    name: str
+    slope: float
+    intercept: float
+    lower: float
+    upper: float
+
+    def right(self, theta: Floats) -> Floats:
+        rise = special.expit(self.slope * theta + self.intercept)
+        return np.asarray(self.lower + (self.upper - self.lower) * rise)
+
+    def wrong(self, theta: Floats) -> Floats:
+        fall = special.expit(-self.slope * theta - self.intercept)
+        return np.asarray(1 - self.upper + (self.upper - self.lower) * fall)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Bank:
+    items: tuple[Item, ...]
+    texts: tuple[str, ...]  # each item's question, or empty
+    formula: str  # in the file's own column names
+    ignored: tuple[str, ...]  # columns
+
+    def __repr__(self) -> str:
+        count = f"{len(self.items):,} item{'s' * (len(self.items) > 1)}"
+        ignored = f"; columns not used: {', '.join(self.ignored)}" if self.ignored else ""
+        return f"{count}, {self.formula}{ignored}"
+
+
+class _ItemModel(FiniteModel):
+    """Keeps the chance of a slip on a steep item, which 1 − P(right) would round to 0."""
+
+    def __init__(self, model: Model, item: Item) -> None:
+        vars(self).update(vars(model))
+        self._item = item
+
+    def parameters(self, theta: Floats) -> Floats:
+        return np.array([self._item.wrong(theta[0]), self._item.right(theta[0])])
+
+
+class BankProblem(Problem):
+    """Estimate an ability with a bank's items, each asked at most once."""
+
+    def __init__(self, prior: Any, bank: Bank, **goal: Any) -> None:
+        items = [
+            Source(stats.bernoulli, p=item.right, name=item.name, once=True) for item in bank.items
+        ]
+        super().__init__(prior, items, **goal)
+        self.bank = bank
+        self.models = tuple(map(_ItemModel, self.models, bank.items))
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} with {self.bank}"
+
+
+def question(problem: Problem, source: int) -> str | None:
+    """The text of a source that is an item of a bank, if it has one."""
+    return problem.bank.texts[source] or None if isinstance(problem, BankProblem) else None

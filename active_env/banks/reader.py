@@ -1,0 +1,127 @@
+"""Read a bank from a table."""
+
+import os
+
+import numpy as np
+
+from active_env.arrays import Floats
+from active_env.banks import columns
+from active_env.banks.items import Bank, Item
+from active_env.problem import MAX_SOURCES
+from active_env.sheets import cells
+from active_env.sheets.table import Table, read_table
+
+MAX_BYTES = 10_000_000
+_EXPECTED = (
+    "a column headed difficulty (and optionally discrimination and guessing), "
+    "or a, b, c, d as in catR, or a1, d, g, u as in mirt"
+)
+
+
+def read_bank(path: str | os.PathLike[str]) -> Bank:
+    """The items of a workbook or a CSV file. Print the result to see the formula."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"bank must be a file's path, not a {type(path).__name__}: save the table first, "
+            "as with frame.to_csv('bank.csv', index=False)"
+        )
+    table = read_table(path, columns.likeness, _EXPECTED, MAX_BYTES)
+    if len(table.rows) > MAX_SOURCES:
+        raise ValueError(
+            f"{table.origin} has {len(table.rows):,} items, over the limit of {MAX_SOURCES:,}"
+        )
+    places = columns.parameter_places(table)
+    columns.refuse_unread_parameters(table, places)
+    values = {role: _numbers(table, place, role) for role, place in places.items()}
+    if "d" in places:
+        role, place, column = _role_of_d(table, places, values), places.pop("d"), values.pop("d")
+        places[role], values[role] = place, column
+    if "difficulty" not in places and "intercept" not in places:
+        raise table.error(table.header_number, f"no difficulty or intercept: give it {_EXPECTED}")
+    ones = np.ones(len(table.rows))
+    slope, upper = values.get("slope", ones), values.get("upper", ones)
+    lower = values.get("lower", 0 * ones)
+    _check_asymptotes(table, lower, upper)
+    intercept = -slope * values["difficulty"] if "difficulty" in values else values["intercept"]
+    name_place = columns.name_place(table, set(places.values()))
+    text_place, names = columns.text_place(table), _item_names(table, name_place)
+    used = {name_place, text_place, *places.values()}
+    return Bank(
+        tuple(map(Item, names, *(each.tolist() for each in (slope, intercept, lower, upper)))),
+        ("",) * len(names) if text_place is None else tuple(table.column(text_place)),
+        _formula({role: columns.symbol(table.header[place]) for role, place in places.items()}),
+        tuple(name for place, name in enumerate(table.header) if name and place not in used),
+    )
+
+
+def _numbers(table: Table, place: int, role: str) -> Floats:
+    values = []
+    for number, cell in zip(table.numbers, table.column(place), strict=True):
+        text = "0" if role == "lower" and not cell else cell  # an open question cannot be guessed
+        is_percentage = role in ("lower", "upper") and text.endswith("%")
+        text = text[:-1] if is_percentage else text
+        if not cells.is_number(text) or not abs(value := cells.number(text)) < 1e100:
+            found = repr(cell[:40]) if cell else "empty"
+            raise table.error(
+                number, f"{table.header[place]} is {found}: give a number, or delete the row"
+            )
+        values.append(value / 100 if is_percentage else value)
+    return np.array(values)
+
+
+def _role_of_d(table: Table, places: dict[str, int], values: dict[str, Floats]) -> str:
+    headings = {columns.symbol(table.header[place]) for place in places.values()}
+    if "difficulty" in places:
+        implied = -values.get("slope", 1.0) * values["difficulty"]
+        could_be_upper = "upper" not in places and "a1" not in headings
+        # Both ways of giving the same curves may stand side by side.
+        could_be_intercept = np.allclose(values["d"], implied, rtol=0.01, atol=0.01)
+        if could_be_upper and (not could_be_intercept or (values["d"] == 1).all()):
+            return "upper"
+        if could_be_intercept and not (could_be_upper and (abs(values["d"] - 0.5) <= 0.5).all()):
+            return "intercept"
+    elif "intercept" not in places and headings & {"a1", "g", "u"}:
+        return "intercept"
+    raise table.error(
+        table.header_number,
+        "the column d is ambiguous, as it is the upper asymptote in catR and the intercept in "
+        "mirt: name it intercept, difficulty or upper",
+    )
+
+
+def _check_asymptotes(table: Table, lower: Floats, upper: Floats) -> None:
+    for number, low, high in zip(table.numbers, lower, upper, strict=True):
+        if not 0 <= low < high <= 1:
+            raise table.error(
+                number,
+                f"the asymptotes are {low:g} and {high:g}, but must be chances from 0 to 1 with "
+                "the lower below the upper (a scaling constant belongs in the slopes)",
+            )
+
+
+def _item_names(table: Table, place: int | None) -> list[str]:
+    """Without a column of names, items are numbered from 1."""
+    if place is None:
+        return [str(number + 1) for number in range(len(table.rows))]
+    rows: dict[str, int] = {}
+    for number, name in zip(table.numbers, map(cells.label, table.column(place)), strict=True):
+        if not name:
+            raise table.error(number, "the item has no name: give it one")
+        if rows.setdefault(name, number) != number:
+            raise table.error(
+                number,
+                f"{name!r} is in row {rows[name]} too: rename one of them, or tell them apart in "
+                "a column headed item",
+            )
+    return list(rows)
+
+
+def _formula(names: dict[str, str]) -> str:
+    slope, lower, upper = names.get("slope"), names.get("lower"), names.get("upper")
+    if difficulty := names.get("difficulty"):
+        curve = f"σ({slope} (θ − {difficulty}))" if slope else f"σ(θ − {difficulty})"
+    else:
+        curve = f"σ({slope} θ + {names['intercept']})" if slope else f"σ(θ + {names['intercept']})"
+    if lower:
+        return f"P(right) = {lower} + ({upper or 1} − {lower}) {curve}"
+    return f"P(right) = {upper} {curve}" if upper else f"P(right) = {curve}"

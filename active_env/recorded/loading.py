@@ -1,0 +1,47 @@
+"""Recorded readings from wherever they are kept: logs, a table or a list."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from active_env.experiment.entries import SUFFIX, is_log
+from active_env.experiment.transfer import answers_by_name
+from active_env.problem import Problem
+from active_env.recorded.reader import read_recording
+from active_env.recorded.recording import Recording, from_triples
+from active_env.sheets.text import listed
+
+
+def load_recording(
+    problem: Problem,
+    readings: str | os.PathLike[str] | Iterable[Any],
+    columns: str | Sequence[str],
+    ignore: str | Sequence[str],
+) -> Recording:
+    if not isinstance(readings, str | os.PathLike):
+        if columns or ignore:
+            raise TypeError("columns and ignore are for a file, not for triples")
+        recording = from_triples(problem, readings)
+    elif (path := Path(readings)).is_dir() or is_log(path):
+        if columns:
+            raise ValueError("columns are for a table, not for logs: leave them out")
+        recording = _from_logs(problem, path, listed(ignore))
+    else:
+        recording = read_recording(problem, path, listed(columns), listed(ignore))
+    if not recording.subjects:
+        raise ValueError("there is no reading to replay or score: every value is missing")
+    return recording
+
+
+def _from_logs(problem: Problem, path: Path, ignore: Sequence[str]) -> Recording:
+    logs = list(filter(is_log, path.iterdir())) if path.is_dir() else [path]
+    # A Mac leaves a hidden companion beside each file on a memory stick.
+    if not (logs := [log for log in logs if log == path or not log.name.startswith(".")]):
+        raise ValueError(f"there is no log in {path}: name a folder of logs, one log or a table")
+    recording = Recording(problem, "one log a subject")
+    for log in sorted(logs, key=lambda log: log.name.casefold()):
+        subject = log.name.removesuffix(SUFFIX)
+        for source, reading in answers_by_name(log, problem, ignore) or [(0, None)]:
+            recording.add(subject, source, reading)
+    return recording

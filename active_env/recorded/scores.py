@@ -1,0 +1,99 @@
+"""Each subject's result from all of their readings."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from active_env.arrays import Floats
+from active_env.problem import Problem
+from active_env.recorded.episodes import play_everything
+from active_env.recorded.loading import load_recording
+from active_env.recorded.recording import Recording
+from active_env.sheets.text import printable, to_width, write_csv
+from active_env.state import State
+from active_env.tables import Table
+from active_env.tasks import task
+
+
+def score(
+    problem: Problem | str,
+    readings: str | os.PathLike[str] | Iterable[Any],
+    *,
+    columns: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+) -> "Scores":
+    """Each subject's posterior from all of their readings, whatever the problem's goal and budget.
+
+    The arguments are those of `replay`. No file is made or changed.
+    """
+    problem = task(problem)
+    if problem.model_names:
+        raise ValueError("model selection has no score: take all_data from replay instead")
+    return Scores(load_recording(problem, readings, columns, ignore))
+
+
+def _describe(state: State) -> Floats:
+    """n×m×4: the mean, the SD and the ends of the interval."""
+    sd = np.sqrt(np.diagonal(state.covariance, axis1=1, axis2=2))
+    return np.dstack([state.mean, sd, state.quantile([0.025, 0.975])])
+
+
+class Scores:
+    """Arrays in the order of `subjects`, with a second axis for a vector θ. Print it for a table.
+
+    They are `n_samples`, `estimate`, `sd` and the 95% `interval`, whose last axis is (low, high).
+    """
+
+    def __init__(self, recording: Recording) -> None:
+        self.problem, self.subjects = recording.problem, recording.subjects
+        self.layout, self.without_readings = recording.description, recording.empty_subjects
+        played = play_everything(recording, _describe)
+        self.n_samples, self._figures = played.n_samples, played.descriptions
+        figures = self._figures if self.problem.prior.is_vector else self._figures[:, 0]
+        self.estimate, self.sd, self.interval = figures[..., 0], figures[..., 1], figures[..., 2:]
+
+    def _headings(self, *figures: str) -> list[str]:
+        size = self.problem.prior.size
+        parts = [f"_{part}" for part in range(size)] if size > 1 else [""]
+        return [figure + part for part in parts for figure in figures]
+
+    def _rows(self) -> Iterable[tuple[Any, int, list[list[float]]]]:
+        return zip(self.subjects, self.n_samples.tolist(), self._figures.tolist(), strict=True)
+
+    def _plain(self) -> tuple[list[str], list[list[Any]]]:
+        header = ["subject", "n_samples", *self._headings("estimate", "sd", "low", "high")]
+        rows = [[who, n, *(x for part in parts for x in part)] for who, n, parts in self._rows()]
+        return header, rows
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
+        header, rows = self._plain()
+        return {
+            "format_version": 1,
+            "problem": str(self.problem),
+            "scores": [dict(zip(header, row, strict=True)) for row in rows],
+            "without_readings": list(self.without_readings),
+        }
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """One row a subject. One without readings has blanks."""
+        header, rows = self._plain()
+        blanks = [[who, 0, *[""] * (len(header) - 2)] for who in self.without_readings]
+        write_csv(path, header, rows + blanks)
+
+    def __str__(self) -> str:
+        widths = np.ptp(self._figures[..., 2:], axis=2).min(axis=0)
+        rows = []
+        for subject, count, parts in self._rows():
+            rows.append([printable(str(subject)), f"{count:,}"])
+            for part, width in zip(parts, widths, strict=True):
+                mean, sd, low, high = (to_width(figure, width) for figure in part)
+                rows[-1] += [mean, sd, f"{low} to {high}"]
+        headings = ["subject", "readings", *self._headings("estimate", "SD", "95% interval")]
+        absent = printable(", ".join(map(str, self.without_readings)))
+        title = f"{printable(str(self.problem))}\nScores from all readings, {self.layout}"
+        return Table(title, headings, rows, [f"No readings: {absent}"] * bool(absent)).as_text()
+
+    __repr__ = __str__
