@@ -138,3 +138,10 @@ def test_impossible_readings(name, reading):
 def test_degrees_of_freedom_are_part_of_the_fingerprint():
     problems = [alone(ae.Source(stats.t, df=df, loc=identity)) for df in (3, 5, 500)]
     assert len({problem.fingerprint for problem in problems}) == 3
+
+
+def test_quantiles_that_scipy_searches_for():
+    source = ae.Source(stats.vonmises, kappa=4, loc=identity)
+    model, levels = alone(source).models[0], np.array([1e-9, 1e-4, 0.2, 0.5, 0.731, 1 - 1e-5])
+    values = model.quantile(levels, model.parameters(np.array([[1.3]])))
+    assert values == pytest.approx(frozen(source, 1.3).ppf(levels), abs=1e-5)

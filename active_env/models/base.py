@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from active_env.arrays import Floats
+from active_env.models.quantiles import standard_quantiles
 from active_env.models.sensors import IMPOSSIBLE, OUTSIDE_SLOPE, SCIPY
 from active_env.source import Source
 
@@ -146,8 +147,7 @@ class Model:
         with np.errstate(all="ignore"):
             if not self._shifts_and_scales_only:
                 return np.asarray(self.family.ppf(level, *parameters))
-            # Many families find each quantile by a slow search, so ask once for each level.
-            standard = self.family.ppf(level, *self.typical[:-2])
+            standard = standard_quantiles(self.family, tuple(self.typical[:-2]), level)
             return np.asarray(parameters[-2] + parameters[-1] * standard)
 
     @property
