@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,16 +25,16 @@ class Source:
         self,
         family: Any,
         /,
-        *,
+        *unnamed: Never,
         name: str | None = None,
         price: float = 1.0,
         once: bool = False,
         **arguments: float | Callable[[Floats], ArrayLike],
     ) -> None:
-        if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        if unnamed or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
             raise TypeError(
                 "a Source takes a scipy.stats family and then its arguments by name, as in "
-                f"Source(stats.norm, loc=lambda theta: theta, scale=0.5); not {family!r}"
+                f"Source(stats.norm, loc=lambda theta: theta, scale=0.5); not {unnamed or family!r}"
             )
         if not isinstance(name, str | None):
             raise TypeError(f"a source's name must be text, not {name!r}")
@@ -55,7 +55,8 @@ class Source:
         names = [*shapes, *defaults]
         for name, value in self.arguments.items():
             if name not in names:
-                raise ValueError(checks.unknown(f"{self.family.name} argument", name, names))
+                known = [*names, "price", "name", "once"]
+                raise ValueError(checks.unknown(f"{self.family.name} argument", name, known))
             if not callable(value) and not isinstance(value, numbers.Real):
                 raise ValueError(f"{name} must be a number or a function of θ, not {value!r}")
         if missing := [name for name in shapes if name not in self.arguments]:

@@ -127,6 +127,11 @@ class State:
         """n×m×m."""
         return self._belief.covariance(self._rows)
 
+    @_Field
+    def sd(self) -> Floats:
+        """n×m: each part's posterior standard deviation."""
+        return np.asarray(np.sqrt(np.einsum("nii->ni", self.covariance)))
+
     def quantile(self, q: ArrayLike) -> Floats:
         """n×m: each part's posterior quantile; n×m×len(q) for a list of levels."""
         self._require_current("quantile")

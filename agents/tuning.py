@@ -5,12 +5,14 @@ would have cost. The suite's settings ship in `tuned.json`, from `benchmarks/tun
 """
 
 import functools
+import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from active_env import cache
 from active_env.agents.stops import Stop, Threshold
 from active_env.arrays import Bools, Floats, Ints
 from active_env.chance import Stream
@@ -26,19 +28,23 @@ Choose = Callable[[State, Stop], Ints]
 
 
 @functools.cache
-def _known() -> dict[str, dict[str, float]]:
-    """Settings by fingerprint and agent: the shipped ones, then those tuned by this process."""
+def _shipped() -> dict[str, dict[str, float]]:
+    """Settings by fingerprint and agent."""
     shipped = json.loads(SHIPPED.read_text(encoding="utf-8"))["tasks"]
     return {entry["fingerprint"]: entry["settings"] for entry in shipped.values()}
 
 
 def setting(problem: Problem, name: str | None, choose: Choose, rule: Threshold) -> float:
+    """A built-in agent, which has a `name`, is tuned once for each problem."""
     if name is None:
         return tune(problem, choose, rule)
-    settings = _known().setdefault(problem.fingerprint, {})
-    if name not in settings:
-        settings[name] = tune(problem, choose, rule)
-    return settings[name]
+    if shipped := _shipped().get(problem.fingerprint, {}).get(name):
+        return shipped
+    # A source's name may be part of the agent's, and is no safe name for a file.
+    named = hashlib.sha256(repr((name, problem.source_names)).encode()).hexdigest()[:16]
+    key = "settings", f"{problem.fingerprint}-{named}"
+    kept = cache.load(*key) or cache.store(*key, {"setting": np.array(tune(problem, choose, rule))})
+    return float(kept["setting"])
 
 
 class _Survey:

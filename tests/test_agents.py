@@ -11,7 +11,7 @@ from reference import assert_same_mean
 from scipy import stats
 
 import active_env as ae
-from active_env import agents
+from active_env import agents, cache
 from active_env.agents import picks, stops, tuning
 from active_env.play import effort
 
@@ -132,6 +132,15 @@ def test_tuning_finds_the_best_threshold():
         assert result_of(problem, agent, 3).n_samples.tolist() == [9] * 3
     assert result_of(problem.replace(c=1), agents.Random(), 3).n_samples.max() == 0
     assert result_of(problem.replace(c=1e9), agents.Random(), 3).n_samples.min() == 100
+
+
+def test_a_tuned_setting_is_kept_for_its_problem_and_agent(monkeypatch):
+    problem = ae.task("Threshold", c=61)
+    first = agents.Random().setting(problem)
+    monkeypatch.setattr(tuning, "tune", lambda *_: 123.0)
+    cache._recent.clear()
+    assert agents.Random().setting(ae.task("Threshold", c=61)) == first
+    assert agents.CAE().setting(problem) == agents.Random().setting(problem.replace(c=62)) == 123
 
 
 def test_every_task_ships_its_tuned_settings():

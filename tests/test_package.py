@@ -12,12 +12,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # A module may import only from its own layer and earlier ones.
 LAYERS = [
-    "arrays checks compiled chance progress",
+    "arrays cache checks compiled chance progress",
     "prior source models fisher problem selection sheets banks tasks",
     "ledger features beliefs",
     "rules state episodes",
     "rendering envs adapters play watchers estimate tables solvers results plots evaluation",
-    "experiment recorded scoring report",
+    "diagnosis experiment recorded scoring report",
     "agents",
     "train",
     "cli",

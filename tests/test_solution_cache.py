@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import active_env as ae
-from active_env import agents
-from active_env.solvers import cache, solve_if_quick
+from active_env import agents, cache
+from active_env.solvers import solve_if_quick
 from active_env.solvers.finite import FiniteSolution
 
 

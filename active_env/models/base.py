@@ -68,7 +68,8 @@ class Model:
         except Exception as error:
             raise ValueError(
                 f"{self.label}: {name} failed on an array of θ of shape {shown.shape} that starts "
-                f"with θ = {self._show(theta[:, 0])} ({type(error).__name__}: {error})"
+                f"with θ = {self._show(theta[:, 0])} ({type(error).__name__}: {error}). It gets "
+                "one argument for many θ at once, with a vector's parts as theta[0], theta[1], …"
             ) from error
         if value.shape not in ((), theta.shape[1:], (1, theta.shape[1])):
             raise ValueError(

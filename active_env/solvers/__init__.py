@@ -1,12 +1,12 @@
 """The least expected cost that any agent can reach, by backward induction."""
 
+from active_env import cache
 from active_env.beliefs import belief_for
 from active_env.beliefs.gamma import GammaBelief
 from active_env.beliefs.gaussian import GaussianBelief
 from active_env.beliefs.particles import ParticleBelief
 from active_env.beliefs.quadrature.belief import QuadratureBelief
 from active_env.problem import Problem
-from active_env.solvers import cache
 from active_env.solvers.base import Solution, Unsolvable
 from active_env.solvers.finite import FiniteSolution
 from active_env.solvers.gamma import GammaSolution
@@ -17,6 +17,7 @@ from active_env.tasks import task
 __all__ = ["Solution", "Unsolvable", "solve", "solve_if_quick"]
 
 QUICK_SECONDS = 4.0
+_CACHED = "solutions"
 _KINDS: tuple[type[Solution], ...] = (
     FiniteSolution,
     LinearSolution,
@@ -36,7 +37,8 @@ def _plan(problem: Problem) -> Solution:
         f"{problem} is of no solvable kind, as its readings lead to infinitely many posteriors. "
         "The solvers need fixed prices and one of: sources with at most 64 outcomes each; linear "
         "Gaussian sources under a normal prior; gamma readings of a rate with a gamma prior; two "
-        "normal sources of which only the variance depends on θ"
+        "normal sources of which only the variance depends on θ. On any problem, `diagnose` shows "
+        "where one agent loses to another"
     )
 
 
@@ -50,8 +52,8 @@ def solve(problem: Problem | str) -> Solution:
 
 
 def _filled(planned: Solution) -> Solution:
-    problem = planned.problem
-    planned.tables = cache.load(problem) or cache.store(problem, planned.compute())
+    key = _CACHED, planned.problem.fingerprint
+    planned.tables = cache.load(*key) or cache.store(*key, planned.compute())
     return planned
 
 
@@ -61,4 +63,5 @@ def solve_if_quick(problem: Problem) -> Solution | None:
         planned = _plan(problem)
     except Unsolvable:
         return None
-    return _filled(planned) if cache.load(problem) or planned.seconds() <= QUICK_SECONDS else None
+    is_quick = cache.load(_CACHED, problem.fingerprint) or planned.seconds() <= QUICK_SECONDS
+    return _filled(planned) if is_quick else None

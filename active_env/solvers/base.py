@@ -5,13 +5,10 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from active_env.arrays import Floats, Ints
+from active_env.arrays import Floats, Ints, Tables
 from active_env.problem import Problem
 from active_env.state import State
-
-Tables = dict[str, NDArray[Any]]
 
 
 class Unsolvable(ValueError):

@@ -5,10 +5,10 @@ from abc import abstractmethod
 
 import numpy as np
 
-from active_env.arrays import Floats, Ints
+from active_env.arrays import Floats, Ints, Tables
 from active_env.problem import Problem
 from active_env.solvers import lattice
-from active_env.solvers.base import Solution, Tables, stop_values, too_large
+from active_env.solvers.base import Solution, stop_values, too_large
 from active_env.solvers.repeats import Repeats, wasted
 from active_env.state import State
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special, stats
 
-from active_env.arrays import Floats, Ints, Singles
+from active_env.arrays import Floats, Ints, Singles, Tables
 from active_env.beliefs.gamma import GammaBelief
 from active_env.problem import Problem
 from active_env.solvers import cubic
-from active_env.solvers.base import Solution, Tables, Unsolvable, stop_values, too_large
+from active_env.solvers.base import Solution, Unsolvable, stop_values, too_large
 from active_env.state import State
 
 MAX_ENTRIES = 60_000_000

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from active_env.arrays import Floats, Ints, Singles
+from active_env.arrays import Floats, Ints, Singles, Tables
 from active_env.models import NormalModel
 from active_env.problem import Problem
 from active_env.solvers import cubic, histories
-from active_env.solvers.base import Solution, Tables, stop_values, too_large
+from active_env.solvers.base import Solution, stop_values, too_large
 from active_env.state import State
 
 MAX_HORIZON = 200

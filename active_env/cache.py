@@ -1,4 +1,4 @@
-"""Solutions on disk, as plain arrays. The cache only saves time, so its faults are not errors."""
+"""Solutions and tuned settings on disk. The cache only saves time, so its faults are no errors."""
 
 import contextlib
 import functools
@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from active_env.problem import Problem
-from active_env.solvers.base import Tables
+from active_env.arrays import Tables
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2 * 2**30
@@ -19,23 +18,19 @@ _MAX_BYTES_IN_MEMORY = 2**28
 _recent: dict[Path, Tables] = {}
 
 
-def folder() -> Path:
-    root = os.environ.get("ACTIVE_ENV_CACHE_DIR") or platformdirs.user_cache_path("active-env")
-    return Path(root) / "solutions"
-
-
 @functools.cache
-def _solvers_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+def _code_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
-def _path(problem: Problem) -> Path:
-    return folder() / f"{problem.fingerprint}-{_solvers_digest()}.npz"
+def _path(kind: str, key: str) -> Path:
+    root = os.environ.get("ACTIVE_ENV_CACHE_DIR") or platformdirs.user_cache_path("active-env")
+    return Path(root, kind, f"{key}-{_code_digest()}.npz")
 
 
-def load(problem: Problem) -> Tables | None:
-    path = _path(problem)
+def load(kind: str, key: str) -> Tables | None:
+    path = _path(kind, key)
     if path in _recent:
         return _remember(path, _recent.pop(path))
     try:
@@ -52,8 +47,8 @@ def load(problem: Problem) -> Tables | None:
     return _remember(path, tables)
 
 
-def store(problem: Problem, tables: Tables) -> Tables:
-    path = _path(problem)
+def store(kind: str, key: str, tables: Tables) -> Tables:
+    path = _path(kind, key)
     # Written apart and then renamed, so that no other process sees half a file.
     partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
     labels = {"format_version": FORMAT_VERSION, "key": path.stem, "names": list(tables)}
@@ -65,7 +60,7 @@ def store(problem: Problem, tables: Tables) -> Tables:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-        _drop_least_used()
+        _drop_least_used(path.parent)
     return _remember(path, tables)
 
 
@@ -80,8 +75,8 @@ def _bytes_in_memory() -> int:
     return sum(array.nbytes for tables in _recent.values() for array in tables.values())
 
 
-def _drop_least_used() -> None:
-    files = {path: path.stat() for kind in ("*.npz", "*.partial") for path in folder().glob(kind)}
+def _drop_least_used(folder: Path) -> None:
+    files = {path: path.stat() for end in ("*.npz", "*.partial") for path in folder.glob(end)}
     kept = 0
     for path in sorted(files, key=lambda path: -files[path].st_mtime):
         kept += files[path].st_size
