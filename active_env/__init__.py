@@ -12,11 +12,16 @@ from active_env.envs import register_envs
 from active_env.tasks import task, task_ids
 
 if TYPE_CHECKING:
+    from active_env import agents as agents
+    from active_env.adapters import from_network as from_network
+    from active_env.agents.curve import LearningCurve as LearningCurve
+    from active_env.agents.suite import benchmark as benchmark
     from active_env.evaluation import evaluate as evaluate
     from active_env.experiment import Experiment as Experiment
     from active_env.problem import Problem as Problem
     from active_env.recorded import replay as replay
     from active_env.recorded import score as score
+    from active_env.report import Benchmark as Benchmark
     from active_env.results import Results as Results
     from active_env.selection import GaussianProcess as GaussianProcess
     from active_env.selection import LinearModel as LinearModel
@@ -30,6 +35,8 @@ if TYPE_CHECKING:
     from active_env.state import State as State
     from active_env.state import per_episode as per_episode
 
+    __version__: str
+
 # SciPy and Numba take a second to import, so they wait until something needs them.
 _HOMES = {
     "Experiment": "experiment",
@@ -40,6 +47,10 @@ _HOMES = {
     "State": "state",
     "evaluate": "evaluation",
     "per_episode": "state",
+    "from_network": "adapters",
+    "benchmark": "agents.suite",
+    "Benchmark": "report",
+    "LearningCurve": "agents.curve",
     "solve": "solvers",
     "Unsolvable": "solvers",
     "replay": "recorded",
@@ -50,10 +61,16 @@ _HOMES = {
     "GaussianProcess": "selection",
     "optimal_design": "selection",
 }
-__all__ = ["task", "task_ids", *_HOMES]
+__all__ = ["agents", "task", "task_ids", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib import metadata
+
+        return metadata.version("active-env")
+    if name == "agents":
+        return importlib.import_module(f"{__name__}.agents")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -2,30 +2,129 @@
 
 import copy
 import inspect
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from active_env.arrays import Ints, Singles
+from active_env import checks
+from active_env.arrays import Floats, Ints, Singles
+from active_env.episodes import OBSERVATIONS
 from active_env.problem import Problem
 from active_env.state import Agent, State
+from active_env.tasks import task
 
 
-def as_agent(candidate: Any, problem: Problem) -> Agent:
-    """An agent with a `prepare(problem)` method may tune itself there, and return its stand-in."""
+def _is_model(candidate: Any) -> bool:
+    return hasattr(candidate, "predict") and hasattr(candidate, "observation_space")
+
+
+def _is_torch_module(candidate: Any) -> bool:
+    """Whoever has one has imported PyTorch."""
+    return "torch" in sys.modules and isinstance(candidate, sys.modules["torch"].nn.Module)
+
+
+def check_agent(candidate: Any) -> None:
     if isinstance(candidate, type):
         raise TypeError(
             f"{candidate.__name__} is a class: pass {candidate.__name__}() as the agent"
         )
-    if hasattr(candidate, "predict") and hasattr(candidate, "observation_space"):
-        return ModelAgent(candidate)
+    if _is_model(candidate):
+        return
+    if _is_torch_module(candidate):
+        raise TypeError(
+            f"{type(candidate).__name__} is a PyTorch module: pass ae.from_network(module) if it "
+            "maps observations to logits or Q-values, or module.forward if it takes a State"
+        )
     if not callable(candidate):
         raise TypeError(
             "an agent must be a function of a State, such as agents.CAE(), or a Stable-Baselines3 "
             f"model; not {candidate!r}"
         )
+
+
+def as_agent(candidate: Any, problem: Problem) -> Agent:
+    """An agent with a `prepare(problem)` method may tune itself there, and return its stand-in."""
+    check_agent(candidate)
+    if _is_model(candidate):
+        return ModelAgent(candidate)
     agent: Agent = candidate.prepare(problem) if hasattr(candidate, "prepare") else candidate
     return agent
+
+
+def from_network(
+    network: Callable[[Any], Any],
+    trained_on: Problem | str | None = None,
+    observation: str = "summary",
+) -> Agent:
+    """An agent that takes the allowed action to which a network gives the highest value.
+
+    Args:
+        network: maps n×d observations to n×(K+1) logits or Q-values. A PyTorch module gets a
+            tensor on its device, in eval mode and without gradients; a function gets an array.
+        trained_on: a Problem or a task id. The agent then refuses every other problem.
+        observation: "summary" or "moments", as in the env that it was trained in.
+    """
+    if isinstance(network, type) or not callable(network):
+        raise TypeError(f"network must be a PyTorch module or a function, not {network!r}")
+    if observation not in OBSERVATIONS:
+        raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
+    return _NetworkAgent(network, None if trained_on is None else task(trained_on), observation)
+
+
+class _NetworkAgent:
+    has_memory = False
+
+    def __init__(self, network: Any, problem: Problem | None, observation: str) -> None:
+        self.__name__ = getattr(network, "__name__", type(network).__name__)
+        self._network, self._problem, self._observation = network, problem, observation
+        self.fingerprint = problem and problem.fingerprint
+
+    def _check(self, problem: Problem) -> None:
+        if self._problem is None or problem is self._problem:
+            return
+        if problem.fingerprint != self.fingerprint:
+            raise ValueError(
+                f"this network was trained on {self._problem} and does not fit {problem}, which is "
+                "another problem: train one for it, or leave out trained_on to try it anyway"
+            )
+        self._problem = problem  # a fingerprint costs many steps
+
+    def _values(self, observations: Singles) -> Floats:
+        is_module = _is_torch_module(network := self._network)
+        values = _run_module(network, observations) if is_module else network(observations)
+        if isinstance(values, tuple | dict):
+            raise TypeError(
+                f"the network gives a {type(values).__name__}: pass the part of it, or a function, "
+                "that gives the logits or Q-values alone"
+            )
+        return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)
+
+    def __call__(self, state: State) -> Ints:
+        self._check(state.problem)
+        width = state.n_moments if self._observation == "moments" else None
+        values = self._values(state.observation[:, :width].copy())
+        if values.shape != state.mask.shape:
+            raise ValueError(
+                f"the network must give values of shape {state.mask.shape}, one for each source of "
+                f"{state.problem.name} and one for the stop; not {values.shape}"
+            )
+        allowed = np.where(state.mask, values, -np.inf)
+        if np.isnan(allowed).any():
+            raise ValueError("the network gives NaN: check whether its training diverged")
+        return np.asarray(allowed.argmax(axis=1))
+
+
+def _run_module(module: Any, observations: Singles) -> Any:
+    torch, modes = sys.modules["torch"], {part: part.training for part in module.modules()}
+    inputs = torch.from_numpy(observations)
+    try:
+        with torch.no_grad():
+            return module.eval()(inputs.to(next(module.parameters(), inputs)))
+    finally:  # it may be in the middle of its training
+        for part, training in modes.items():
+            part.training = training
 
 
 class ModelAgent:

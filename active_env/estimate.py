@@ -1,8 +1,10 @@
 """A mean with its 95% interval."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import special
 
 from active_env.arrays import Floats, Ints, Singles
@@ -23,6 +25,19 @@ class Estimate(NamedTuple):
         return cls(
             float(values.mean(dtype=float)), float(special.stdtrit(count - 1, 0.975) * error)
         )
+
+    @classmethod
+    def over_seeds(cls, seeds: Sequence["Estimate"]) -> "Estimate":
+        """The mean of training seeds that played the same episodes, with both sources of error.
+
+        Student's interval covers the seeds; a bootstrap of so few would be too narrow. Shared
+        episodes do not average out over seeds, and the seeds' mean margin bounds their error.
+        """
+        if len(seeds) == 1:
+            return seeds[0]
+        means, margins = np.transpose(seeds)
+        mean, margin = cls.of(means)
+        return cls(mean, math.hypot(margin, margins.mean()))
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Estimate":

@@ -1,53 +1,39 @@
 """The pictures of one task's results, drawn from their plain values."""
 
-import io
 import math
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
+from active_env.drawing import Picture as Picture
+from active_env.drawing import log_beyond, marks, short, style
 from active_env.estimate import Estimate
-from active_env.tables import REGRET_PARTS, Record, regret_unit, show_regret
+from active_env.tables import REGRET_PARTS, Record, regret_unit, show_regret, task_title
 
 MAX_AGENTS = 12  # the best ones
 _MAX_STACKED = 10  # more sources than colours are drawn as a heat map
 _PANELS_IN_A_ROW = 4
 _PART_COLOURS = ("#e69f00", "#56b4e9", "#8e4585")
-_STYLE: Any = {
-    "text.parse_math": False,  # names are the user's, and may hold a $
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
-
-
-class Picture(Figure):
-    """A Figure that a notebook shows without pyplot."""
-
-    def png(self) -> bytes:
-        file = io.BytesIO()
-        self.savefig(file, format="png", dpi=110)
-        return file.getvalue()
-
-    _repr_png_ = png
 
 
 def draw(record: Record) -> Picture:
     """Where each agent loses, readings against error, sources over time, and stops."""
     names, episodes = list(record["agents"])[:MAX_AGENTS], record.get("pictures")
     rows = math.ceil(len(names) / _PANELS_IN_A_ROW)
-    heights = [3.0, *[0.7 + 1.5 * rows] * (2 if episodes else 0)]
-    with matplotlib.rc_context(_STYLE):
+    heights = [3.3, *[0.7 + 1.5 * rows] * (2 if episodes else 0)]
+    with style():
         picture = Picture(figsize=(10.5, sum(heights)), layout="constrained")
+        picture.suptitle(_title(record), fontsize="large")
         parts = picture.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
-        losses, errors = parts[0].subplots(1, 2)
+        widths = [3, 1.4, 2.4] if record.get("optimum") else [1, 1]
+        losses, *split, errors = parts[0].subplots(1, len(widths), width_ratios=widths)
         _draw_losses(losses, record, names)
+        if split:
+            _draw_split(split[0], record, names)
         _draw_errors(errors, record, names)
         if episodes:
             _draw_sources(parts[1], episodes, names, record["episodes"])
@@ -55,8 +41,16 @@ def draw(record: Record) -> Picture:
     return picture
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}"
+def _title(record: Record) -> str:
+    lines = [task_title(record)]
+    if hidden := list(record["agents"])[MAX_AGENTS:]:
+        listed = ", ".join(map(short, hidden[:4])) + ", …" * (len(hidden) > 4)
+        lines.append(
+            f"The {MAX_AGENTS} best of {len(record['agents'])} agents; not shown: {listed}"
+        )
+    if any(len(seeds) > 1 for seeds in record.get("seeds", {}).values()):
+        lines.append("The top row shows means over training seeds, and the rest the first seed")
+    return "\n".join(lines)
 
 
 def _means(record: Record, names: list[str], figure: str) -> Any:
@@ -64,30 +58,34 @@ def _means(record: Record, names: list[str], figure: str) -> Any:
 
 
 def _draw_losses(axes: Axes, record: Record, names: list[str]) -> None:
-    solved, places = record.get("optimum"), np.arange(len(names))
+    solved = record.get("optimum")
     figure = "regret" if solved else "difference_from_best"
     factor, unit = regret_unit(record) if solved else (1.0, "")
     totals = [Estimate.from_dict(record["agents"][name][figure]).times(factor) for name in names]
-    # A hopeless agent must not flatten the other bars: its own is shrunk to fit.
-    means = factor * _means(record, names, figure)
-    edge = 1.3 * min(means.max(), 3 * np.sort(means)[len(means) // 2] or means.max()) or 1
-    shrink = factor * edge / np.maximum(means, edge)
-    if solved:
-        ends = np.zeros(len(names))
-        for part, colour in zip(REGRET_PARTS, _PART_COLOURS, strict=True):
-            widths = shrink * _means(record, names, part)
-            axes.barh(places, widths, left=ends, color=colour, label=part.replace("_", " "))
-            ends = ends + widths
-        axes.figure.legend(loc="outside lower left", ncols=3)
-        axes.set(title="Where each agent loses", xlabel="regret" + (", % of J*" if unit else ""))
-    else:
-        axes.barh(places, shrink * _means(record, names, figure), color="0.6")
-        axes.set(title="How much more each agent pays", xlabel="total cost above the best")
-    for place, total in enumerate(totals):
-        label = f" {show_regret(total) if solved else total}" + (" →" if total.mean > edge else "")
-        axes.text(min(max(total.mean, 0), edge), place, label, va="center")
-    axes.set_yticks(places, list(map(_short, names)))
-    axes.set(xlim=(0, edge), ylim=(len(names) - 0.4, -0.6))
+    means = [total.mean for total in totals]
+    bars = axes.barh(range(len(names)), means, color="0.6")
+    axes.bar_label(bars, [f" {show_regret(total) if solved else total}" for total in totals])
+    linear = 10.0 ** math.floor(math.log10(max(*means, 0.1)) - 2)
+    log_beyond(axes.xaxis, linear)
+    axes.set_yticks(range(len(names)), list(map(short, names)))
+    x = "regret" + (", % of J*" if unit else "") if solved else "total cost above the best"
+    axes.set(title="How much each agent loses", xlabel=f"{x} (log scale past {linear:g})")
+    # The room on the right is for the labels.
+    axes.set(xlim=(0, 60 * max(*means, linear)), ylim=(len(names) - 0.4, -0.6))
+
+
+def _draw_split(axes: Axes, record: Record, names: list[str]) -> None:
+    """In the rows of the losses."""
+    regret, ends = _means(record, names, "regret"), np.zeros(len(names))
+    # Less may be the solver's own error.
+    whole = np.where(regret * regret_unit(record)[0] < 1e-3, np.inf, regret)
+    for part, colour in zip(REGRET_PARTS, _PART_COLOURS, strict=True):
+        shares = _means(record, names, part) / whole
+        axes.barh(range(len(names)), shares, left=ends, color=colour, label=part.replace("_", " "))
+        ends = ends + shares
+    axes.figure.legend(loc="outside lower center", ncols=3)
+    axes.set(title="Where it loses", xlabel="share of its regret", yticks=[])
+    axes.set(xlim=(0, 1), ylim=(len(names) - 0.4, -0.6))
 
 
 def _log_costs(axes: Axes) -> None:
@@ -103,12 +101,12 @@ def _log_costs(axes: Axes) -> None:
 
 def _draw_errors(axes: Axes, record: Record, names: list[str]) -> None:
     points = zip(_means(record, names, "n_samples"), _means(record, names, "loss"), strict=True)
-    # Hollow marks of different shapes stay visible where agents coincide.
-    marks = [
-        axes.plot(*point, marker, markersize=8, markerfacecolor="none", markeredgewidth=1.5)[0]
-        for point, marker in zip(points, "os^vD<>pXhP*", strict=False)
+    looks = marks([*record["agents"], *record.get("left_out", {})])
+    drawn = [
+        axes.plot(*point, linestyle="", markersize=7, markeredgewidth=1.4, **looks[name])[0]
+        for name, point in zip(names, points, strict=True)
     ]
-    axes.legend(marks, list(map(_short, names)), loc="center left", bbox_to_anchor=(1, 0.5))
+    axes.legend(drawn, list(map(short, names)), loc="center left", bbox_to_anchor=(1, 0.5))
     axes.set(title="Readings against error", xlabel="mean readings", ylabel="mean real error")
     if _means(record, names, "loss").all():
         _log_costs(axes)
@@ -128,7 +126,7 @@ def _panels(part: SubFigure, title: str, names: list[str], x: str, y: str) -> li
         panels[spare].remove()
         panels[spare - columns].tick_params(labelbottom=True)
     for axes, name in zip(panels, names, strict=False):
-        axes.set_title(_short(name))
+        axes.set_title(short(name))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return panels[: len(names)]
 
@@ -153,14 +151,14 @@ def _draw_sources(part: SubFigure, pictures: Record, names: list[str], episodes:
             mesh = axes.pcolormesh(edges, rows, shares[:-1].T, cmap="Blues", norm=shade)
             axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     if stacked:
-        part.legend(layers, list(map(_short, sources)), loc="outside right center")
+        part.legend(layers, list(map(short, sources)), loc="outside right center")
     else:
         part.colorbar(mesh, ax=panels, label="share of episodes", ticks=[0, 0.1, 0.5, 1])
 
 
 def _draw_stops(part: SubFigure, pictures: Record, names: list[str]) -> None:
     reference = pictures["reference"]
-    title = f"Where each agent stops (blue), beside {_short(reference['name'])} (orange)"
+    title = f"Where each agent stops (blue), beside {short(reference['name'])} (orange)"
     panels = _panels(part, title, names, "readings", "posterior cost")
     for axes, name in zip(panels, names, strict=True):
         own = pictures["stops"][name]

@@ -44,10 +44,44 @@ def show_regret(regret: Estimate) -> str:
     return "< 0.001" if 0 < regret.mean + regret.margin < 1e-3 else f"{regret}"
 
 
-def of_task(record: Record) -> Table:
+def one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+def task_label(record: Record) -> str:
+    """In a benchmark, it tells a variant from its task."""
+    return str(record.get("task", record["problem"]))
+
+
+def task_title(record: Record) -> str:
     goal = f"c={record['c']:g}" if record["beta"] is None else f"beta={record['beta']:g}"
-    title = f"{record['problem']} ({goal}, budget={record['budget']}), "
-    title += f"{record['episodes']:,} episodes, ± 95% intervals"
+    return (
+        f"{record['problem']} ({goal}, budget={record['budget']}), {record['episodes']:,} episodes"
+    )
+
+
+def seed_count(records: list[Record], name: str) -> str:
+    """An agent's training seeds on these tasks, as "5" or "3 to 5"; nothing for a scripted one."""
+    counts = sorted({len(one["seeds"][name]) for one in records if name in one.get("seeds", {})})
+    return " to ".join(map(str, counts[:1] + counts[1:][-1:]))
+
+
+def _with_seeds(table: Table, records: list[Record]) -> Table:
+    """A column of the seeds' numbers, where any agent has several."""
+    counts = [seed_count(records, name) for name, *_ in table.rows]
+    if set(counts) <= {"", "1"}:
+        return table
+    headings, *rows = (
+        [first, count, *rest]
+        for (first, *rest), count in zip(
+            [table.headings, *table.rows], ["seeds", *counts], strict=True
+        )
+    )
+    return table._replace(headings=headings, rows=rows)
+
+
+def of_task(record: Record) -> Table:
+    title = f"{task_title(record)}, ± 95% intervals"
     if optimum := record.get("optimum"):
         title += f", J* = {optimum['value']:.6g}"
     rows: list[dict[str, str]] = []
@@ -70,7 +104,8 @@ def of_task(record: Record) -> Table:
             row["gap %"] = f"{figures['excess'].times(100)}"
         rows.append(row)
     notes = [f"{name} is left out: {why}" for name, why in record.get("left_out", {}).items()]
-    return Table(title, list(rows[0]), [list(row.values()) for row in rows], notes)
+    table = Table(title, list(rows[0]), [list(row.values()) for row in rows], notes)
+    return _with_seeds(table, [record])
 
 
 def of_score(suite: Record) -> Table:
@@ -81,4 +116,5 @@ def of_score(suite: Record) -> Table:
     notes = ["100 is J* on every solved task, and the best built-in agent on every open one."]
     if len({score["tasks"] for score in suite["scores"].values()}) > 1:
         notes.append("A score covers the tasks that its agent ran, so compare like with like.")
-    return Table("Suite score, ± 95% intervals", ["agent", "score", "tasks"], rows, notes)
+    title = f"Suite score, {suite['protocol']} protocol, ± 95% intervals"
+    return _with_seeds(Table(title, ["agent", "score", "tasks"], rows, notes), suite["tasks"])

@@ -11,7 +11,7 @@ import timing  # noqa: F401  (one thread)
 
 import active_env as ae
 from active_env import agents, tables
-from active_env.cli.suite import run_task, seed_of
+from active_env.agents.suite import seed_of
 from active_env.estimate import Estimate
 from active_env.tasks import task_id
 from active_env.train import train
@@ -40,7 +40,9 @@ def on_moments(name):
 
 def show(name):
     problem, episodes, policy = ae.task(name), SIZES[name][1], agents.pretrained(name)
-    record = run_task(problem, {MOMENTS: on_moments(name)}, episodes, workers=1)
+    (record,) = ae.benchmark({MOMENTS: on_moments(name)}, name, episodes=episodes).to_dict()[
+        "tasks"
+    ]
     table = tables.of_task(record)
     print(f"### {name}\n\n{table.title}.\n")
     for row in (table.headings, ["---"] * len(table.headings), *table.rows):

@@ -50,9 +50,4 @@ for _ in range(UPDATES):
             (0.5 * error**2 - gain - 0.02 * policy.entropy()).mean().backward()
             optimizer.step()
 
-
-def learned(state):
-    return actor(torch.tensor(state.observation)).argmax(dim=1).numpy()
-
-
-print(ae.evaluate(TASK, {"PPO": learned, "Myopic": agents.Myopic()}))
+print(ae.evaluate(TASK, {"PPO": ae.from_network(actor), "Myopic": agents.Myopic()}))

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_seeds import CHEAP, NORMAL, cost, reads
 
 import active_env as ae
 from active_env import agents, plots, scoring
-from active_env.cli import suite
+from active_env.agents import suite
 from active_env.cli.figures import optimality
 from active_env.estimate import Estimate
 from active_env.results import AgentResult, Results
@@ -31,6 +32,12 @@ def broken(state):
     raise KeyError("oops")
 
 Myopic = five
+seeds = {"Calibration": [five, informed]}
+
+import active_env as ae
+from scipy import stats
+
+problem = ae.Problem(stats.norm(), [ae.LinearSource([1], 1)], c=100, name="Own")
 """
 
 
@@ -92,24 +99,33 @@ def test_users_agents_join_the_tables_and_the_report(run, tmp_path):
     stored = json.loads((tmp_path / "out/results.json").read_text())
     solved, unsolved = (record["agents"] for record in stored["tasks"])
     # Five readings of quantity + bias leave a variance of 1 − 1/10.05.
-    cost = 5 + 1000 * (1 - 1 / 10.05)
-    assert solved["five"]["excess"]["mean"] == pytest.approx(cost / 62.2292 - 1, rel=1e-5)
+    paid = 5 + 1000 * (1 - 1 / 10.05)
+    assert solved["five"]["excess"]["mean"] == pytest.approx(paid / 62.2292 - 1, rel=1e-5)
     assert solved["Myopic (yours)"] == solved["five"] != solved["Myopic"]
     best = min(figures["total_cost"]["mean"] for figures in unsolved.values())
     share = best / unsolved["five"]["total_cost"]["mean"]
     assert unsolved["five"]["excess"]["mean"] == pytest.approx(1 / share - 1)
     score = stored["scores"]["five"]
-    assert score["mean"] == pytest.approx(100 * np.sqrt(share * 62.2292 / cost), rel=1e-5)
+    assert score["mean"] == pytest.approx(100 * np.sqrt(share * 62.2292 / paid), rel=1e-5)
     assert (score["tasks"], stored["scores"]["informed"]["tasks"]) == (2, 1)
     assert "informed is left out: ValueError: Fisher information" in printed
 
     rows = {(r["task"], r["agent"], r["figure"]): r for r in read_csv(tmp_path / "out/results.csv")}
-    assert float(rows["Calibration-v0", "five", "total_cost"]["mean"]) == pytest.approx(cost)
+    assert float(rows["Calibration-v0", "five", "total_cost"]["mean"]) == pytest.approx(paid)
     assert float(rows["suite", "five", "score"]["margin"]) == score["margin"]
     page = Page(tmp_path / "out/index.html")
-    assert (page.tags.count("table"), page.tags.count("img")) == (3, 2)
+    assert (page.tags.count("table"), page.tags.count("img")) == (3, 3)
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
     assert run("benchmark --from out") == printed
+
+
+def test_a_label_gathers_seeds_and_a_task_may_be_a_users(run):
+    guests = "--agent mine=rules.py:seeds --agent mine=rules.py:five --agent Greedy=rules.py:five"
+    guests += " --agent CAE=0.5 --agent loose=CAE=0.5"
+    stored = json.loads(run(f"benchmark Calibration rules.py:problem {guests} --json"))
+    assert stored["own_agents"] == ["mine", "Greedy (yours)", "CAE=0.5", "loose"]
+    assert [len(record["seeds"]["mine"]) for record in stored["tasks"]] == [3, 1]
+    assert (stored["protocol"], stored["tasks"][1]["task"]) == ("custom", "Own")
 
 
 def test_stored_results_of_version_1_still_open(run, tmp_path):
@@ -139,8 +155,10 @@ def test_a_name_stays_text(run, tmp_path, name):
         ("benchmark --agent rules.py:fiv", "did you mean 'five'"),
         ("benchmark Calibration --episodes 5 --agent rules.py:broken", "failed on every task"),
         ("benchmark Calibration --episodes 0", "episodes must be"),
-        ("benchmark --full --episodes 5", "either --full or --episodes"),
+        ("benchmark --full --episodes 5", "either full or episodes"),
         ("benchmark --report rules.py", "rules.py"),
+        ("benchmark --report rules.py/out", "choose another folder"),
+        ("benchmark --agent mine=PPO", "leave it out"),
         ("benchmark --from rules.py", "holds no benchmark"),
         ("benchmark --from newer.json", "upgrade active-env"),
         ("benchmark Ramsey --from newer.json", "leave out tasks"),
@@ -149,8 +167,9 @@ def test_a_name_stays_text(run, tmp_path, name):
 )
 def test_bad_input_gets_one_line(run, tmp_path, line, message):
     (tmp_path / "newer.json").write_text('{"format_version": 2}')
-    (error,) = run(line, status=2).splitlines()
+    (error,) = run(line.replace("benchmark", "benchmark --report out"), status=2).splitlines()
     assert message in error
+    assert not (tmp_path / "out").exists()
 
 
 def test_solve_prints_the_optimum_and_each_first_action(run):
@@ -169,8 +188,8 @@ def test_the_scores_interval_covers_the_truth_95_times_in_100():
         for ratio, episodes in [(1.1, 300), (3.0, 100)]:
             best = random.gamma(4, size=episodes)
             costs = {"best": best, "own": ratio * best * random.gamma(5, 1 / 5, episodes)}
-            by_agent = {name: AgentResult(cost, *[None] * 5) for name, cost in costs.items()}
-            excesses.append(scoring.excess(Results(problem, 0, by_agent), "own", "best"))
+            by_agent = {name: AgentResult(paid, *[None] * 5) for name, paid in costs.items()}
+            excesses.append([scoring.excess(Results(problem, 0, by_agent), "own", "best")])
         mean, margin = scoring.score(excesses)
         covered += abs(mean - 100 / np.sqrt(3.3)) < margin
     assert 930 <= covered <= 970
@@ -183,12 +202,31 @@ def test_every_task_with_its_own_episodes_is_in_the_suite():
 
 def test_the_plot_shows_the_split_and_the_optimums_stops():
     picture = ae.evaluate("Calibration", agents.Myopic(), 20).plot()
-    losses, _, _, stops = picture.axes
-    assert sum(bar.get_width() for bar in losses.patches) == pytest.approx(
-        7600 / 62.2292 - 100, 1e-4
-    )
+    losses, split, _, _, stops = picture.axes
+    assert picture.get_suptitle() == "Calibration-v0 (c=1000, budget=100), 20 episodes"
+    assert losses.patches[0].get_width() == pytest.approx(7600 / 62.2292 - 100, 1e-4)
+    assert sum(bar.get_width() for bar in split.patches) == pytest.approx(1)
     assert [set(line.get_xdata()) for line in stops.lines] == [{30}, {6}]
     assert picture._repr_png_().startswith(b"\x89PNG")
+
+
+def test_every_bar_shows_its_value_and_a_hidden_agent_is_named():
+    rules = {f"reads {n}": reads(n) for n in (*range(4, 15), 0, 1)}
+    picture = ae.evaluate(NORMAL, rules, 5).plot()
+    expected = sorted(100 * (cost(n) / 19 - 1) for n in (*range(4, 15), 1))
+    assert [bar.get_width() for bar in picture.axes[0].patches] == pytest.approx(expected, abs=1e-3)
+    assert picture.axes[0].get_xlim()[1] > expected[-1]
+    assert "The 12 best of 13 agents; not shown: reads 0" in picture.get_suptitle()
+
+
+def test_an_agent_keeps_its_mark_whatever_its_rank():
+    def marks(problem):
+        results = ae.evaluate(problem, {"a": reads(5), "b": reads(9), "Myopic": reads(0)}, 5)
+        looks = [(line.get_color(), line.get_marker()) for line in results.plot().axes[2].lines]
+        return dict(zip(results.ranking, looks, strict=True))
+
+    first, second = marks(NORMAL), marks(CHEAP)
+    assert first == second and list(first) != list(second) and len(set(first.values())) == 3
 
 
 @pytest.mark.parametrize(

@@ -40,3 +40,11 @@ def test_example(name, agent, most, capsys, tmp_path, monkeypatch):
     runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
     cost = re.search(rf"^{agent} +([\d.]+)", capsys.readouterr().out, re.MULTILINE)[1]
     assert float(cost) < most
+
+
+def test_the_paper_example_learns_and_writes_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    results = runpy.run_path(ROOT / "examples" / "paper.py", run_name="__main__")["results"]
+    assert results.scores["REINFORCE"].mean > 80  # untrained, it scores about 40
+    written = {path.name for path in (tmp_path / "paper").iterdir()}
+    assert {"table.tex", "figure.pdf", "curve-Threshold-v0.pdf"} <= written

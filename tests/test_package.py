@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,9 @@ LAYERS = [
     "prior source models fisher problem selection sheets banks tasks",
     "ledger features beliefs",
     "rules state episodes",
-    "rendering envs adapters play watchers estimate tables solvers results plots evaluation",
-    "diagnosis experiment recorded scoring report",
+    "rendering envs adapters play watchers estimate tables solvers drawing plots",
+    "results evaluation",
+    "diagnosis experiment recorded scoring latex report suite_plot curve_plot",
     "agents",
     "train",
     "cli",
@@ -41,7 +43,7 @@ def test_imports_point_one_way():
             for module in imported_modules(path) if own != "__init__" else ():
                 top, second = [*module.split("."), ""][:2]
                 needs_torch = top in ("torch", "stable_baselines3", "sb3_contrib")
-                if (top == "active_env" and RANK[second] > RANK[own]) or (
+                if (top == "active_env" and second and RANK[second] > RANK[own]) or (
                     needs_torch and own != "train"
                 ):
                     wrong.append(f"{path.relative_to(ROOT)} imports {module}")
@@ -58,6 +60,14 @@ def run_python(code, folder, **variables):
 def test_the_command_starts_without_the_heavy_libraries():
     code = "import sys, active_env.cli; print({'numba', 'scipy', 'torch'} & set(sys.modules))"
     assert run_python(code, ROOT) == "set()\n"
+
+
+def test_the_version_and_the_agents_come_with_the_package(command_line):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert command_line("--version") == (0, f"active-env {version}\n", "")
+    code = "import sys, active_env as ae; ae.agents.CAE, ae.LearningCurve, ae.from_network; "
+    code += "print(ae.__version__, 'torch' in sys.modules)"
+    assert run_python(code, ROOT) == f"{version} False\n"
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ from distributed import Client, LocalCluster
 from scipy import stats
 
 import active_env as ae
+from active_env.estimate import Estimate
 from active_env.train import sweep
-from active_env.train.sweeps import Row
+from active_env.train.sweeps import Row, SweepResults
 
 PROBLEM = ae.task("ExpErlang", budget=20)
 GRID = {"algorithms": ["PPO", "A2C"], "seeds": 1, "steps": 50_000, "episodes": 200}
@@ -73,8 +74,6 @@ def test_runs_with_other_settings_are_not_mixed_in(local):
         sweep(["ExpErlang", "ExpErlang-v0"], out=local[0], **GRID)
 
 
-def test_the_interquartile_mean_ignores_a_wild_seed():
-    row = Row.of("task", "PPO", dict(enumerate([5, 1, 2, 3, 4, 6, 7, 1000])))
-    assert row.interquartile_mean == 4.5
-    assert 1 <= row.interval[0] < 4.5 < row.interval[1]
-    assert Row.of("task", "PPO", {0: 3.0}).interval is None
+def test_a_row_has_students_interval_over_its_seeds():
+    row = Row("task", "PPO", {seed: Estimate(cost, 0) for seed, cost in enumerate([20, 21, 22])})
+    assert str(SweepResults([row], {})).split()[-4:] == ["3", "21.0", "±", "2.5"]  # 4.303 / √3

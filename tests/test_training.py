@@ -45,10 +45,32 @@ def test_it_keeps_logs_and_a_picture(run):
     logs = EventAccumulator(str(run.folder / "tensorboard")).Reload()
     logged = [(event.step, event.value) for event in logs.Scalars("eval/regret")]
     np.testing.assert_allclose(logged, [(p.steps, p.regret) for p in run.curve], rtol=1e-6)
-    assert len(logged) == 2 and logs.Scalars("train/value_loss")
+    assert len(logged) == 6 and logs.Scalars("train/value_loss")
     assert (run.folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     record = json.loads((run.folder / "run.json").read_text())
-    assert record["finished"] and set(record["baselines"]) == {"Myopic", "Greedy", "Optimal"}
+    assert record["finished"]
+    assert set(record["baselines"]) == {"Myopic", "Greedy", "AtiaAeron", "Optimal"}
+
+
+def test_the_recorded_command_repeats_a_variant(tmp_path, short_stages, command_line):
+    done = train(ae.task("ExpErlang", beta=0.1, budget=4), tmp_path / "first", steps=1024)
+    assert command_line(done.policy.training["command"].partition(" ")[2] + " --out again")[0] == 0
+    np.testing.assert_equal(agents.load("again").weights, done.policy.weights)
+
+
+def test_the_recorded_call_repeats_an_own_problem(tmp_path, short_stages, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    problem = quiz(4, budget=2)
+    policy = train(problem, "first", steps=1024, seed=3).policy
+    again = eval(policy.training["command"], {"active_env": ae, "problem": problem})
+    np.testing.assert_equal(again.policy.weights, policy.weights)
+
+
+def test_measuring_within_a_stage_does_not_change_what_is_learned(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "LEAST_POINTS", 1)
+    plain = train("ExpErlang", tmp_path, steps=STEPS)
+    assert [point[3:] for point in plain.curve] == [point[3:] for point in run.curve[2::3]]
+    np.testing.assert_equal(plain.policy.weights, run.policy.weights)
 
 
 def test_the_saved_model_acts_as_the_policy_and_does_not_reseed(run):

@@ -31,6 +31,7 @@ DEFAULT_STEPS = {"PPO": 4_000_000, "A2C": 4_000_000, "DQN": 2_000_000, "Recurren
 LONG_RUN = 20_000_000
 MOST_STAGES = 20
 LEAST_STAGE = 400 * NUM_ENVS  # a stage starts new episodes, and must see most of them end
+LEAST_POINTS = 6  # of a learning curve
 MAX_STEPS = 10**11
 
 
@@ -65,10 +66,19 @@ class Settings:
         """A long run affords a wider network, which takes smaller steps on more data each."""
         return self.steps >= LONG_RUN
 
-    def steps_before(self, stage: int) -> int:
+    def steps_before(self, stage: float) -> int:
         """In whole rollouts."""
         rollouts = math.ceil(self.steps / (NUM_ENVS * ROLLOUT))
-        return rollouts * stage // self.stages * NUM_ENVS * ROLLOUT
+        return int(rollouts * stage // self.stages) * NUM_ENVS * ROLLOUT
+
+    def stages_in(self, steps: int) -> int:
+        return sum(self.steps_before(stage + 1) <= steps for stage in range(self.stages))
+
+    def measured_within(self, stage: int) -> list[int]:
+        """The steps at which a run of few stages gets more points on its curve."""
+        parts = math.ceil(LEAST_POINTS / self.stages)
+        steps = {self.steps_before(stage + part / parts) for part in range(parts)}
+        return sorted(steps)[1:]
 
     def options(self) -> str:
         """As written after `active-env train TASK`."""

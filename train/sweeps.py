@@ -10,14 +10,12 @@ from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import stats
-
 from active_env import checks
+from active_env.estimate import Estimate
 from active_env.evaluation import MAX_EPISODES, evaluate
 from active_env.problem import Problem
 from active_env.progress import progress_bar
-from active_env.tables import Table
+from active_env.tables import Table, one_line
 from active_env.tasks import task
 from active_env.train import folder
 from active_env.train.executors import executor_for
@@ -43,21 +41,19 @@ class Job(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One task and algorithm: the interquartile mean over seeds, and its 95% interval."""
+    """One task and algorithm."""
 
     problem: str
     algorithm: str
-    total_costs: dict[int, float]  # each seed's mean
-    interquartile_mean: float
-    interval: tuple[float, float] | None  # one seed gives none
+    by_seed: dict[int, Estimate]  # of the total cost
 
-    @classmethod
-    def of(cls, problem: str, algorithm: str, total_costs: dict[int, float]) -> "Row":
-        costs = np.sort(list(total_costs.values()))
-        resampled = np.random.default_rng(0).choice(costs, (10_000, len(costs)))
-        low, high = np.quantile(stats.trim_mean(resampled, 0.25, axis=1), [0.025, 0.975]).tolist()
-        interval = (low, high) if len(costs) > 1 else None
-        return cls(problem, algorithm, total_costs, float(stats.trim_mean(costs, 0.25)), interval)
+    @property
+    def total_cost(self) -> Estimate:
+        return Estimate.over_seeds(list(self.by_seed.values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        by_seed = {seed: cost.to_dict() for seed, cost in self.by_seed.items()}
+        return {**self._asdict(), "by_seed": by_seed, "total_cost": self.total_cost.to_dict()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,21 +64,17 @@ class SweepResults:
     failures: dict[str, str]  # each failed run's error, by the run's name
 
     def to_dict(self) -> dict[str, Any]:
-        rows = [row._asdict() for row in self.rows]
+        rows = [row.to_dict() for row in self.rows]
         return {"format_version": 1, "rows": rows, "failures": self.failures}
 
     def __str__(self) -> str:
         rows = [
-            [
-                *(row.problem, row.algorithm, str(len(row.total_costs))),
-                f"{row.interquartile_mean:.5g}",
-                "{:.5g} to {:.5g}".format(*row.interval) if row.interval else "-",
-            ]
+            [row.problem, row.algorithm, str(len(row.by_seed)), f"{row.total_cost}"]
             for row in self.rows
         ]
         return Table(
-            "Total cost: interquartile mean over seeds, with its 95% bootstrap interval",
-            ["task", "algorithm", "seeds", "total cost", "interval"],
+            "Means over seeds, ± 95% intervals that cover seeds and episodes",
+            ["task", "algorithm", "seeds", "total cost"],
             rows,
             [f"failed: {name}: {error}" for name, error in self.failures.items()],
         ).as_text()
@@ -141,7 +133,7 @@ def sweep(
                 if (error := future.exception()) is None:
                     _keep(path / job.name, future.result())
                 else:
-                    failures[job.name] = " ".join(f"{type(error).__name__}: {error}".split())
+                    failures[job.name] = one_line(error)
                 bar.advance(line)
         return SweepResults(_rows(path, jobs), dict(sorted(failures.items())))
 
@@ -156,7 +148,8 @@ def _run(job: Job) -> dict[str, bytes]:
             if file.is_file()
         }
     costs = evaluate(job.problem, {"run": run.agent}, job.episodes, regret=False)["run"].total_cost
-    return {**files, SCORE_FILE: folder.as_json({**job.identity(), "total_cost": costs.mean()})}
+    score = {**job.identity(), "total_cost": Estimate.of(costs).to_dict()}
+    return {**files, SCORE_FILE: folder.as_json(score)}
 
 
 def _keep(path: Path, files: dict[str, bytes]) -> None:
@@ -169,7 +162,7 @@ def _keep(path: Path, files: dict[str, bytes]) -> None:
         Path(scratch, path.name).rename(path)
 
 
-def _kept_score(path: Path, job: Job) -> float | None:
+def _kept_score(path: Path, job: Job) -> Estimate | None:
     file = path / job.name / SCORE_FILE
     if not file.parent.exists():
         return None
@@ -179,12 +172,12 @@ def _kept_score(path: Path, job: Job) -> float | None:
         raise ValueError(
             f"the run in {file.parent} {cause}: remove it, or choose another folder with --out"
         )
-    return float(kept["total_cost"])
+    return Estimate.from_dict(kept["total_cost"])
 
 
 def _rows(path: Path, jobs: list[Job]) -> list[Row]:
-    groups: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    groups: dict[tuple[str, str], dict[int, Estimate]] = defaultdict(dict)
     for job in jobs:
         if (score := _kept_score(path, job)) is not None:
             groups[job.problem.name, job.settings.algorithm][job.settings.seed] = score
-    return [Row.of(*names, costs) for names, costs in groups.items()]
+    return [Row(*names, costs) for names, costs in groups.items()]

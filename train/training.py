@@ -11,14 +11,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
+from active_env.agents.curve import LearningCurve, Measurement
 from active_env.agents.learned import POLICY_FILE, Policy
+from active_env.arrays import Floats
 from active_env.problem import Problem
 from active_env.progress import progress_bar
-from active_env.tasks import task
+from active_env.tasks import task, task_ids
 from active_env.train import curve, folder
 from active_env.train.policy import ActorAndCritic
 from active_env.train.recipe import Settings, stage_model
@@ -78,7 +81,7 @@ def train(
     record = {
         "problem": str(problem),
         "fingerprint": problem.fingerprint,
-        "command": f"active-env train {named or problem.name} {settings.options()}",
+        "command": _command(problem, settings, named),
         "settings": dataclasses.asdict(settings),
         "versions": {n: importlib.metadata.version(n) for n in ("torch", "stable-baselines3")},
     }
@@ -86,17 +89,34 @@ def train(
         points = _points_so_far(path, record, resume)
         trainer = _Trainer(problem, settings, path, record, [callback] if callback else [])
         with progress_bar(progress) as bar:
-            done = settings.steps_before(len(points))
-            total = settings.steps_before(settings.stages)
+            done, total = points[-1].steps if points else 0, settings.steps_before(settings.stages)
             line = bar.add_task(problem.name, total=total, completed=done)
             run = trainer.restore(points) if points else None
-            while run is None or len(run.curve) < settings.stages:
+            while run is None or run.curve[-1].steps < total:
                 run = trainer.next_stage(run, lambda steps: bar.update(line, completed=steps))
                 regret = f"{run.curve[-1].regret:+.3g} against {run.reference}"
                 bar.update(line, description=f"{problem.name}: {regret}")
                 if on_checkpoint:
                     on_checkpoint(run)
     return run
+
+
+def _command(problem: Problem, settings: Settings, named: str | None) -> str:
+    """What repeats the run: a command line, or a call for a problem that has no name there."""
+    if named is None and problem.name in task_ids():
+        default = task(problem.name)
+        if default.model_fingerprint == problem.model_fingerprint:
+            goal = {name: getattr(problem, name) for name in ("c", "beta", "budget")}
+            changed = [f"--{k}={v}" for k, v in goal.items() if v and v != getattr(default, k)]
+            named = " ".join([problem.name, *changed])
+    if named:
+        return f"active-env train {named} {settings.options()}"
+    options = ", ".join(f"{name}={value!r}" for name, value in dataclasses.asdict(settings).items())
+    return f"active_env.train.train(problem, {options})"
+
+
+def _clocks() -> Floats:
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def run_name(problem: Problem, settings: Settings) -> str:
@@ -151,44 +171,56 @@ class _Trainer:
         callbacks: list[BaseCallback],
     ) -> None:
         self._problem, self._settings, self._path = problem, settings, path
-        self._yardstick = curve.Yardstick(problem)
+        self._curve = LearningCurve(problem)
         self._record, self._callbacks = record, callbacks
 
     def _model(self, stage: int) -> BaseAlgorithm:
-        return stage_model(self._problem, self._settings, stage, self._yardstick.typical_cost)
+        # Not the optimum's, so that training does not depend on whether that is cached.
+        typical_cost = min(self._curve.baselines[name] for name in ("Myopic", "Greedy")) or 1.0
+        return stage_model(self._problem, self._settings, stage, typical_cost)
 
     def restore(self, points: list[curve.Point]) -> Run:
-        model = self._model(len(points) - 1)
+        for steps, _, _, *measured in points:
+            self._curve.points[self._settings.algorithm, 0, steps] = Measurement(*measured)
+        model = self._model(self._settings.stages_in(points[-1].steps) - 1)
         # Unlike `load`, this reads only tensors, and runs no code from the file.
         model.set_parameters(str(self._path / folder.MODEL_FILE), device="cpu")
         return self._publish(model, points)
 
     def next_stage(self, last: Run | None, report_steps: Callable[[int], object]) -> Run:
         points = last.curve if last else []
-        first, end = (self._settings.steps_before(len(points) + n) for n in (0, 1))
-        started, cpu_started = time.perf_counter(), time.process_time()
-        model = self._model(len(points))
+        first, spent = (points[-1].steps, points[-1][1:3]) if points else (0, (0.0, 0.0))
+        stage = self._settings.stages_in(first)
+        end, within = self._settings.steps_before(stage + 1), self._settings.measured_within(stage)
+        started, new = _clocks() - spent, []
+        model = self._model(stage)
         if last:
             model.set_parameters(last.model.get_parameters())  # type: ignore[arg-type]
 
+        def measure(steps: int) -> None:
+            nonlocal started
+            seconds, cpu_seconds = spent = (_clocks() - started).tolist()
+            if not all(weights.isfinite().all() for weights in model.policy.parameters()):
+                raise ValueError(f"training diverged before step {steps:,}: try another seed")
+            measured = self._curve.record(
+                self._export(model, steps) or model, steps, label=self._settings.algorithm
+            )
+            new.append(curve.Point(steps, seconds, cpu_seconds, *measured))
+            started = _clocks() - spent
+
         def on_step(*_: object) -> bool:
-            report_steps(first + model.num_timesteps)
+            report_steps(steps := first + model.num_timesteps)
+            if within and steps > within[0]:  # just after the update on that many
+                measure(within.pop(0))
             return True
 
         callbacks = [ConvertCallback(on_step), *self._callbacks]
         model.learn(end - first, callbacks, log_interval=None)  # type: ignore[arg-type]
         if model.num_timesteps < end - first:
             raise RuntimeError(f"a callback stopped training: {self._path} can be resumed")
-        if not all(weights.isfinite().all() for weights in model.policy.parameters()):
-            raise ValueError(f"training diverged before step {end:,}: try another seed")
-        point = curve.Point(
-            end,
-            time.perf_counter() - started + (points[-1].seconds if points else 0),
-            time.process_time() - cpu_started + (points[-1].cpu_seconds if points else 0),
-            *self._yardstick.measure(self._export(model, end) or model),
-        )
-        curve.log_point(self._path / "tensorboard", point, model.logger.name_to_value)
-        return self._publish(model, [*points, point])
+        measure(end)
+        curve.log_points(self._path / "tensorboard", new, model.logger.name_to_value)
+        return self._publish(model, [*points, *new])
 
     def _export(self, model: BaseAlgorithm, steps: int) -> Policy | None:
         network = getattr(model.policy, "mlp_extractor", None)
@@ -211,12 +243,12 @@ class _Trainer:
 
     def _publish(self, model: BaseAlgorithm, points: list[curve.Point]) -> Run:
         """Save the checkpoint, then the files that can be made again from it."""
-        path, yardstick = self._path, self._yardstick
+        path, baselines, reference = self._path, self._curve.baselines, self._curve.reference
         record = {
             **self._record,
-            "finished": len(points) == self._settings.stages,
-            "baselines": yardstick.baselines,
-            "reference": yardstick.reference,
+            "finished": self._settings.stages_in(points[-1].steps) == self._settings.stages,
+            "baselines": baselines,
+            "reference": reference,
             "curve": [point._asdict() for point in points],
         }
         # With a seed, loading the model would set its env back to episodes that it trained on.
@@ -225,7 +257,7 @@ class _Trainer:
         if policy := self._export(model, points[-1].steps):
             policy.save(content := io.BytesIO())
             folder.write_whole(path / POLICY_FILE, content.getvalue())
-        title = f"{self._settings.algorithm} on {self._problem}"
-        folder.write_whole(path / folder.CURVE_FILE, curve.draw(title, points, yardstick.baselines))
+        self._curve.plot().savefig(picture := io.BytesIO(), format="png", dpi=110)
+        folder.write_whole(path / folder.CURVE_FILE, picture.getvalue())
         folder.write_whole(path / folder.RECORD_FILE, folder.as_json(record))
-        return Run(path, model, policy, points, yardstick.baselines, yardstick.reference)
+        return Run(path, model, policy, points, baselines, reference)

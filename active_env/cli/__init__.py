@@ -4,9 +4,11 @@ import importlib
 import io
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
+import active_env
 from active_env.cli import commands
 
 app = typer.Typer(
@@ -18,6 +20,21 @@ app = typer.Typer(
 )
 for _found in pkgutil.iter_modules(commands.__path__):
     app.command(_found.name)(importlib.import_module(f"{commands.__name__}.{_found.name}").command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print("active-env", active_env.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -77,6 +77,10 @@ def find_agent(name: str, problem: Problem) -> tuple[str, Any]:
     """
     if name.lower() == SHIPPED_POLICY.lower():
         return SHIPPED_POLICY, agents.pretrained(problem)
+    return _find_for_any_problem(name)
+
+
+def _find_for_any_problem(name: str) -> tuple[str, Any]:
     if name.endswith(".zip"):
         from active_env.train.models import load_model
 
@@ -108,4 +112,28 @@ def find_agents(names: list[str], problem: Problem) -> dict[str, Any]:
     for name in names:
         label, agent = find_agent(name, problem)
         found[name if label in found else label] = agent
+    return found
+
+
+def _split_label(name: str) -> tuple[str, str]:
+    """`LABEL=AGENT`, but neither a setting as in `CAE=0.01` nor a path with a = in it."""
+    label, _, agent = name.partition("=")
+    is_setting = _is_built_in(label) and ":" not in agent and not Path(agent).exists()
+    is_path = Path(name).exists() or Path(name.rpartition(":")[0]).is_file()
+    return ("", name) if not agent or is_setting or is_path else (label, agent)
+
+
+def find_entries(names: list[str]) -> dict[str, list[Any]]:
+    """The benchmark's entries. A label that is given again gains a training seed."""
+    found: dict[str, list[Any]] = {}
+    for given, name in map(_split_label, names):
+        if name.lower() == SHIPPED_POLICY.lower():
+            raise ValueError(
+                f"the benchmark plays the shipped {SHIPPED_POLICY} anyway: leave it out"
+            )
+        label, entry = _find_for_any_problem(name)
+        if given:
+            found.setdefault(given, []).append(entry)
+        else:
+            found[name if label in found else label] = [entry]
     return found

@@ -1,9 +1,9 @@
 """`active-env benchmark`."""
 
+import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,11 +12,18 @@ from active_env.cli.options import Json, Workers, print_json, progress_bar
 
 def command(
     tasks: Annotated[
-        list[str] | None, typer.Argument(metavar="[TASK]...", help="Task ids. By default all.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[TASK]...", help="Task ids, or Problems as file.py:name. By default the suite."
+        ),
     ] = None,
     agent: Annotated[
         list[str] | None,
-        typer.Option(help="Add your own agent, such as file.py:name; may be repeated."),
+        typer.Option(
+            metavar="[LABEL=]AGENT",
+            help="Add your own, such as file.py:name: an agent, a list of them by training seed, "
+            "or a dict of either by task. Repeating a label adds a seed.",
+        ),
     ] = None,
     full: Annotated[
         bool, typer.Option("--full", help="Ten times the episodes, as in the published figures.")
@@ -26,7 +33,8 @@ def command(
     ] = None,
     workers: Workers = 1,
     report: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a web page, CSV and JSON here.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write a web page, LaTeX, PDF, CSV and JSON here."),
     ] = None,
     stored: Annotated[
         Path | None,
@@ -36,10 +44,12 @@ def command(
 ) -> None:
     """Compare the built-in agents, and your own, on the whole suite.
 
-    Example: active-env benchmark Ramsey Calibration --agent rules.py:my_rule --report report
+    Example: active-env benchmark Ramsey Calibration --agent mine=rules.py:seeds --report report
     """
-    from active_env import report as reports
     from active_env import tables
+    from active_env.agents.suite import benchmark
+    from active_env.cli.naming import find_entries, find_problem
+    from active_env.report import Benchmark
 
     def show(record: tables.Record) -> None:
         if not as_json:
@@ -47,48 +57,30 @@ def command(
 
     if stored and (tasks or agent or full or episodes is not None):
         raise ValueError("--from plays nothing, so leave out tasks, --agent, --full and --episodes")
-    if full and episodes is not None:
-        raise ValueError("--full fixes the episodes, so give either --full or --episodes")
     if report:
-        report.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
+        _check_writable(report)
     if stored:
-        suite = reports.read(stored)
-        for record in suite["tasks"]:
+        results = Benchmark.load(stored)
+        for record in results.to_dict()["tasks"]:
             show(record)
     else:
-        suite = _run(tasks, agent or [], full, episodes, workers, show)
+        entries, problems = find_entries(agent or []), map(find_problem, tasks) if tasks else None
+        results = benchmark(
+            entries, problems, full=full, episodes=episodes, workers=workers, on_task=show
+        )
     if as_json:
-        records = [{k: v for k, v in one.items() if k != "pictures"} for one in suite["tasks"]]
-        print_json({**suite, "tasks": records})
+        print_json(results.to_dict())
     else:
-        print(tables.of_score(suite).as_text(), flush=True)
+        print(tables.of_score(results.to_dict()).as_text(), flush=True)
     if report:
         with progress_bar() as bar:
             bar.add_task("Drawing", total=None)
-            page = reports.write(suite, report)
+            page = results.save(report)
         print(f"The report is {page}", file=sys.stderr)
 
 
-def _run(
-    tasks: list[str] | None,
-    agents: list[str],
-    full: bool,
-    episodes: int | None,
-    workers: int,
-    show: Callable[[dict[str, Any]], None],
-) -> dict[str, Any]:
-    from active_env.cli import suite
-    from active_env.cli.naming import find_agents
-    from active_env.tasks import task, task_id, task_ids
-
-    problems = [task(name) for name in dict.fromkeys(map(task_id, tasks or task_ids()))]
-    guests = [find_agents(agents, problem) for problem in problems]
-    records = []
-    for done, problem in enumerate(problems):
-        count = suite.episodes_of(problem.name, full) if episodes is None else episodes
-        with progress_bar() as bar:
-            bar.add_task(problem.name, total=len(problems), completed=done)
-            records.append(suite.run_task(problem, guests[done], count, workers))
-        show(records[-1])
-    protocol = "custom" if episodes is not None else "full" if full else "default"
-    return suite.summarise(records, protocol)
+def _check_writable(folder: Path) -> None:
+    """Before the run, and without making a folder that bad input would leave empty."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ValueError(f"--report cannot write into {nearest}: choose another folder")

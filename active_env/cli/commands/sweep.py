@@ -37,7 +37,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Train tasks × algorithms × seeds, and report interquartile means over the seeds.
+    """Train tasks × algorithms × seeds, and report the means over the seeds.
 
     The exit status is 1 if a run failed.
 

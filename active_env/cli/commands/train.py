@@ -68,7 +68,7 @@ def command(
     print(f"{problem}: {last.steps:,} steps in {last.seconds:.0f} s")
     print("mean total cost on the learning curve's episodes:")
     for name, cost in {"learned": last.total_cost, **run.baselines}.items():
-        print(f"  {name:<8} {cost:.5g}")
+        print(f"  {name:<9} {cost:.5g}")
     print(f"saved in {run.folder}; score it on new episodes with")
     print(" ", shlex.join(["active-env", "evaluate", task, str(agent), "Myopic", *given]))
 
