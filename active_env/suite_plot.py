@@ -42,6 +42,12 @@ def _draw_scores(axes: Axes, suite: Record, looks: dict[str, Record]) -> None:
     axes.set_xlim(left=max(axes.get_xlim()[0], 0))
 
 
+def _label(record: Record) -> str:
+    """A variant's options go on a second line."""
+    name, bracket, options = tables.task_label(record).partition(" (")
+    return short(name) + "†" * (not record["optimum"]) + f"\n({short(options)}" * bool(bracket)
+
+
 def _draw_excesses(axes: Axes, records: list[Record], looks: dict[str, Record]) -> None:
     offsets = np.linspace(-0.5, 0.5, len(looks) + 2)[1:-1]
     least = 0.0
@@ -58,8 +64,7 @@ def _draw_excesses(axes: Axes, records: list[Record], looks: dict[str, Record]) 
             least = min(least, *seeds)
     log_beyond(axes.xaxis, 1)
     axes.axvline(0, color="0.8", linewidth=0.8, zorder=1)
-    labels = [short(tables.task_label(one), 32) + "†" * (not one["optimum"]) for one in records]
-    axes.set_yticks(range(len(records)), labels)
+    axes.set_yticks(range(len(records)), list(map(_label, records)))
     against = "" if all(one["optimum"] for one in records) else " († best built-in agent)"
     axes.set(xlabel=f"% above the optimum{against}", ylim=(len(records) - 0.5, -0.5))
     axes.set_xlim(left=1.5 * least - 0.4)
