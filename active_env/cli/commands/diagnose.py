@@ -1,0 +1,46 @@
+"""`active-env diagnose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from active_env.cli.options import Beta, Budget, C, Json, Seed, Task, check_output, print_json
+from active_env.progress import progress_bar
+
+
+def command(
+    task: Task,
+    agent: Annotated[
+        str, typer.Argument(metavar="AGENT", help="Your own as file.py:name, or a built-in one.")
+    ],
+    reference: Annotated[
+        str, typer.Argument(metavar="REFERENCE", help="A better agent, or a training run's folder.")
+    ],
+    episodes: Annotated[int, typer.Option(help="How many episodes are played.")] = 10_000,
+    seed: Seed = 0,
+    c: C = None,
+    beta: Beta = None,
+    budget: Budget = None,
+    csv: Annotated[Path | None, typer.Option(help="Write each episode's row to this file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show where one agent loses to another: at which θ, at the stop, or in its sources.
+
+    Example: active-env diagnose DoseResponse CAE PPO --episodes 2000
+    """
+    from active_env.cli.naming import find_agent, find_problem
+    from active_env.diagnosis import diagnose
+
+    check_output("--csv", csv)
+    problem = find_problem(task, c=c, beta=beta, budget=budget)
+    own, other = (find_agent(name, problem)[1] for name in (agent, reference))
+    with progress_bar() as bar:
+        bar.add_task(problem.name, total=None)
+        diagnosis = diagnose(problem, own, other, episodes, seed)
+    if as_json:
+        print_json(diagnosis.to_dict())
+    else:
+        print(diagnosis)
+    if csv is not None:
+        diagnosis.to_csv(csv)

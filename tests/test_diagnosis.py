@@ -1,0 +1,64 @@
+"""`diagnose`, on agents whose faults are known."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from reference import assert_same_mean
+
+import active_env as ae
+from active_env import agents
+from active_env.diagnosis import diagnose
+
+
+def reading(source, times):
+    return lambda state: np.where(state.n_samples < times, source, state.stop)
+
+
+def calibration_cost(source, times):
+    """The true sensor (1) costs 6; sensor 0 costs 1, with a bias of variance 9. Noise: ¼."""
+    variance = 1 / (1 + 4 * times) if source else 1 - 1 / (10 + 0.25 / times)
+    return times * (6 if source else 1) + 1000 * variance
+
+
+@pytest.mark.parametrize(
+    ("source", "times", "part"),
+    [(1, 3, "stopping_early"), (1, 9, "stopping_late"), (0, 6, "wrong_source")],
+)
+def test_one_fault_falls_in_one_part(source, times, part):
+    found = diagnose("Calibration", reading(source, times), reading(1, 6), 20)
+    expected = calibration_cost(source, times) - calibration_cost(1, 6)
+    assert found.difference == pytest.approx(expected)
+    for name in ("stopping_early", "stopping_late", "wrong_source"):
+        assert getattr(found, name) == pytest.approx(expected * (name == part), abs=1e-9)
+    assert (found.counts[:, source] == times).all()
+    assert (found.reference_counts == [0, 6, 0]).all()
+
+
+def test_against_the_optimum_it_adds_up_to_the_regret():
+    found = diagnose("PooledTesting", agents.Random(), agents.Optimal(), 3000, seed=1)
+    result = ae.evaluate("PooledTesting", agents.Random(), 3000, seed=1, regret=True)["Random"]
+    np.testing.assert_array_equal(found.theta[:, 0], result.theta)
+    parts = found.stopping_early + found.stopping_late + found.wrong_source
+    assert_same_mean(parts - result.regret, 0)
+
+
+def test_it_finds_the_theta_where_a_source_is_wrong():
+    found = diagnose("GaussianVariance", agents.Fixed(0, 0.01), agents.CAE(0.01), 2000)
+    everything, lowest, *_, highest = found.to_dict()["groups"]
+    assert lowest["difference"]["mean"] < 0 < everything["difference"]["mean"]
+    assert highest["reference_counts"][1] > 3 * highest["reference_counts"][0]
+
+
+def test_the_command(command_line, tmp_path):
+    status, output, _ = command_line("diagnose Ramsey Myopic PPO --episodes 50 --csv d.csv --json")
+    with (tmp_path / "d.csv").open(encoding="utf-8-sig") as file:
+        differences = [float(row["difference"]) for row in csv.DictReader(file)]
+    assert (status, len(differences)) == (0, 50)
+    assert json.loads(output)["groups"][0]["difference"]["mean"] == pytest.approx(
+        np.mean(differences)
+    )
+    assert (
+        "These 6 differ most" in command_line("diagnose ModelSelection Random PPO --episodes 9")[1]
+    )
