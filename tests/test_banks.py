@@ -131,6 +131,13 @@ def test_a_workbook_gives_a_bank_and_readings(workbook):
     assert ae.score(problem, f"{path}#Pupils").estimate == pytest.approx([0.413], abs=1e-3)
 
 
+def test_a_cell_merged_down_counts_in_each_row(workbook):
+    book = openpyxl.load_workbook(path := workbook(Items=[["b", "c"], [0, 0.25], [1], [2]]))
+    book["Items"].merge_cells("B2:B3")
+    book.save(path)
+    assert [item.lower for item in read_bank(path).items] == [0.25, 0.25, 0]
+
+
 @pytest.mark.parametrize(
     ("sheets", "message"),
     [

@@ -3,6 +3,7 @@
 import difflib
 import re
 import string
+import unicodedata
 
 from active_env.sheets import cells
 from active_env.sheets.table import ROW_NAMES, Table
@@ -30,7 +31,7 @@ _TEXTS = ("questiontext", "itemtext", "text", "prompt", "stem", "question")
 
 
 def _words(heading: str) -> list[str]:
-    words = re.split(r"[\s_.:()\[\]-]+", heading.casefold())
+    words = re.split(r"[\s_.:()\[\]-]+", unicodedata.normalize("NFKC", heading).casefold())
     return [word for word in words if word and word not in _FILLERS]
 
 

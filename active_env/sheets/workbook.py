@@ -35,7 +35,8 @@ def read_sheets(path: Path, only: str, max_bytes: int) -> dict[str, list[list[st
 
 
 def _rows(book: calamine.CalamineWorkbook, name: str, max_cells: int) -> list[list[str]]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    has_merges = not str(book.path).lower().endswith(".ods")  # which calamine cannot see there
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     height, width = (last + 1 for last in sheet.end or (0, 0))
     if height * width > max_cells:
         raise ValueError(
@@ -44,7 +45,12 @@ def _rows(book: calamine.CalamineWorkbook, name: str, max_cells: int) -> list[li
         )
     # Otherwise a failed formula would pass for a blank.
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    return [list(map(_text, row)) for row in rows]
+    texts = [list(map(_text, row)) for row in rows]
+    # A cell merged down over several rows belongs to each, and is no blank in the lower ones.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in filter(any, texts[top + 1 : bottom + 1] if column < width else ()):
+            row[column] = texts[top][column]
+    return texts
 
 
 def _text(cell: object) -> str:
