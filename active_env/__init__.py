@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from active_env.adapters import from_network as from_network
     from active_env.agents.curve import LearningCurve as LearningCurve
     from active_env.agents.suite import benchmark as benchmark
+    from active_env.diagnosis import diagnose as diagnose
     from active_env.evaluation import evaluate as evaluate
     from active_env.experiment import Experiment as Experiment
+    from active_env.one_episode import per_episode as per_episode
     from active_env.problem import Problem as Problem
     from active_env.recorded import replay as replay
     from active_env.recorded import score as score
@@ -33,7 +35,6 @@ if TYPE_CHECKING:
     from active_env.source import LinearSource as LinearSource
     from active_env.source import Source as Source
     from active_env.state import State as State
-    from active_env.state import per_episode as per_episode
 
     __version__: str
 
@@ -46,7 +47,8 @@ _HOMES = {
     "Source": "source",
     "State": "state",
     "evaluate": "evaluation",
-    "per_episode": "state",
+    "diagnose": "diagnosis",
+    "per_episode": "one_episode",
     "from_network": "adapters",
     "benchmark": "agents.suite",
     "Benchmark": "report",

@@ -81,16 +81,6 @@ class _NetworkAgent:
         self._network, self._problem, self._observation = network, problem, observation
         self.fingerprint = problem and problem.fingerprint
 
-    def _check(self, problem: Problem) -> None:
-        if self._problem is None or problem is self._problem:
-            return
-        if problem.fingerprint != self.fingerprint:
-            raise ValueError(
-                f"this network was trained on {self._problem} and does not fit {problem}, which is "
-                "another problem: train one for it, or leave out trained_on to try it anyway"
-            )
-        self._problem = problem  # a fingerprint costs many steps
-
     def _values(self, observations: Singles) -> Floats:
         is_module = _is_torch_module(network := self._network)
         values = _run_module(network, observations) if is_module else network(observations)
@@ -102,7 +92,9 @@ class _NetworkAgent:
         return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)
 
     def __call__(self, state: State) -> Ints:
-        self._check(state.problem)
+        if self._problem is not None:
+            remedy = "train one for it, or leave out trained_on to try it anyway"
+            state.problem.require_trained_on(self._problem.fingerprint, str(self._problem), remedy)
         width = state.n_moments if self._observation == "moments" else None
         values = self._values(state.observation[:, :width].copy())
         if values.shape != state.mask.shape:

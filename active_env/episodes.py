@@ -205,7 +205,8 @@ class Episodes:
         if values.shape != (count,):
             if values.shape not in ((count, 1), *([()] if count == 1 else [])):
                 raise ValueError(
-                    f"expected {count} action(s), not an array of shape {values.shape}"
+                    f"expected {count} action(s), one for each episode, not an array of shape "
+                    f"{values.shape}. Episodes are on the first axis, as in state.mean[:, 0]"
                 )
             values = values.reshape(count)
         if values.dtype.kind not in "iu":

@@ -114,6 +114,8 @@ def _play_all(
             played = play(engine, agent, key, numbers, theta, watchers)
         except Exception as error:
             error.add_note(f"while evaluating the agent {name!r}")
+            if "truth value of an array" in str(error):
+                error.add_note("a State holds many episodes: use np.where, or @ae.per_episode")
             raise
         if results:  # one copy serves all
             played = played._replace(theta=next(iter(results.values())).theta)

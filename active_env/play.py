@@ -33,7 +33,7 @@ def effort(problem: Problem) -> float:
 
 def default_batch_size(problem: Problem) -> int:
     """Enough rows to hide Python's time for a step, and few enough to stay in the cache."""
-    return int(max(16, min(4096 / effort(problem) ** 0.7, 2**24 / problem.budget)))
+    return int(max(16, min(4096 / effort(problem) ** 0.7, 10**8 / problem.budget)))
 
 
 def _choose(episodes: Episodes, rows: Ints, agent: Agent, watchers: Sequence[Watcher]) -> None:

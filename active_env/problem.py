@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import hashlib
 import numbers
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, cast
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from active_env import chance, checks
 from active_env.arrays import Floats, Keys
 from active_env.compiled import Ref
+from active_env.fingerprint import digest_of, probes_of
 from active_env.fisher import Fisher
 from active_env.models import make_model
 from active_env.models.sensors import SCIPY, Sensors
@@ -22,8 +22,6 @@ from active_env.source import Source
 
 MAX_SOURCES = 5_000
 MAX_BUDGET = 1_000_000
-# A model must be valid on all but this share of the prior. Past it, invalid means impossible.
-UNCHECKED_SHARE = 1e-10
 
 
 class Problem:
@@ -98,6 +96,7 @@ class Problem:
                 return self
             c, beta = self.c or None, self.beta
         changed = copy.copy(self)
+        vars(changed).pop("fingerprint", None)
         changed._set_goal(c, beta, self.budget if budget is None else budget)
         return changed
 
@@ -194,7 +193,7 @@ class Problem:
     @functools.cached_property
     def model_fingerprint(self) -> str:
         """Identifies the prior and the sources by their behaviour, whatever c, beta and budget."""
-        return _digest(self._behaviour())
+        return digest_of(self._behaviour())
 
     def _behaviour(self) -> Iterator[ArrayLike | str]:
         yield from self.probes
@@ -205,10 +204,19 @@ class Problem:
             if model.code == SCIPY:  # users' own families may share a name
                 yield model.quantile(np.array([[0.01], [0.3], [0.6], [0.99]]), parameters[:, :4])
 
-    @property
+    @functools.cached_property
     def fingerprint(self) -> str:
         """Identifies the problem by its behaviour, for caches, logs and policies."""
-        return _digest([self.model_fingerprint, self.c, self.beta or 0, self.budget])
+        return digest_of([self.model_fingerprint, self.c, self.beta or 0, self.budget])
+
+    def require_trained_on(self, fingerprint: str, description: str, remedy: str) -> None:
+        """Refuse a learned agent that has this other problem's fingerprint and description."""
+        if fingerprint != self.fingerprint:
+            differs = ", whose prior or sources differ" if str(self) == description else ""
+            raise ValueError(
+                f"this policy was trained on {description} and does not fit {self}{differs}: "
+                f"{remedy}"
+            )
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -253,30 +261,3 @@ def _checked_weights(weights: ArrayLike | None, size: int) -> Floats:
     if not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
         raise ValueError(f"weights must be finite, none negative and not all 0: {values}")
     return values
-
-
-def probes_of(prior: Prior) -> Floats:
-    """Points spread evenly over the prior, and far into each part's tails."""
-    strides = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])[: prior.size, None]
-    tails = np.geomspace(UNCHECKED_SHARE / 2, 1e-3, 8)
-    levels = np.arange(1.0, 1025.0) * strides % 1.0
-    for part in range(prior.size):
-        levels[part, 512 + 16 * part : 528 + 16 * part] = [*tails, *(1 - tails)]
-    return prior.sample(levels)
-
-
-def _digest(items: Iterable[ArrayLike | str]) -> str:
-    """Hash values coarsely enough that another machine's last digits make no difference."""
-    digest = hashlib.sha256()
-    for item in items:
-        if isinstance(item, str):
-            digest.update(item.encode())
-            continue
-        values = np.clip(np.asarray(item, float).ravel(), -1e100, 1e100)
-        # About the middle, so that neither a large offset nor a far tail hides a change.
-        middle = np.median(values)
-        unit = np.median(np.abs(values - middle)) + 1e-6 * abs(middle) + 1e-9 * np.ptp(values)
-        steps = np.arcsinh((values - middle) / (unit or 1)) * 99_991.3
-        digest.update(np.rint(steps).astype("<i8").tobytes())
-        digest.update(f"{round(middle / (unit or 1), 4) + 0.0} {unit * np.pi:.7g}".encode())
-    return digest.hexdigest()[:24]

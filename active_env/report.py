@@ -15,7 +15,7 @@ from active_env.sheets.text import as_cell
 from active_env.tables import Record
 
 if TYPE_CHECKING:
-    from active_env.drawing import Picture
+    from active_env.pictures.drawing import Picture
 
 _BUILT_IN_SHOWN = 4  # with one or two of the user's, as many as a page's width holds
 
@@ -70,9 +70,9 @@ class Benchmark:
 
     def plot(self, agents: Iterable[str] | None = None) -> "Picture":
         """What `to_latex` shows, as a matplotlib Figure."""
-        from active_env import suite_plot
+        from active_env.pictures import suite
 
-        return suite_plot.draw(self._suite, self._shown(agents))
+        return suite.draw(self._suite, self._shown(agents))
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write results.json, results.csv, table.tex, figure.pdf and index.html; give the last."""
@@ -111,7 +111,7 @@ def _csv_rows(suite: Record) -> Iterator[tuple[Any, ...]]:
 def _page(suite: Record, figure: "Picture") -> str:
     import jinja2
 
-    from active_env import plots
+    from active_env.pictures import task
 
     def encoded(picture: "Picture") -> str:
         return base64.b64encode(picture.png()).decode()
@@ -122,7 +122,7 @@ def _page(suite: Record, figure: "Picture") -> str:
             "name": tables.task_label(record),
             "description": record["description"],
             "table": tables.of_task(record),
-            "picture": encoded(plots.draw(record)),
+            "picture": encoded(task.draw(record)),
         }
         for record in suite["tasks"]
     ]

@@ -1,19 +1,25 @@
 """What `evaluate` returns: values by episode, and their summaries."""
 
 import dataclasses
+import math
+import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from active_env import checks, tables
 from active_env.arrays import Floats, Ints, Singles
-from active_env.estimate import Estimate as Estimate
+from active_env.chance import Stream
+from active_env.episodes import Episodes
+from active_env.estimate import Estimate
+from active_env.play import Played, default_batch_size, play
 from active_env.problem import Problem
+from active_env.sheets.text import write_csv
 from active_env.solvers import Solution
 
 if TYPE_CHECKING:
-    from active_env.plots import Picture
+    from active_env.pictures.drawing import Picture
 
 FORMAT_VERSION = 1
 _STOPS_DRAWN = 400
@@ -21,14 +27,14 @@ _STOPS_DRAWN = 400
 
 @dataclasses.dataclass(frozen=True)
 class AgentResult:
-    """One value an episode, in the same order for every agent."""
+    """But for `reads`, one value an episode, in the same order for every agent."""
 
     total_cost: Floats
     n_samples: Ints
     posterior_cost: Floats
     loss: Floats  # the estimate's real error
     theta: Floats
-    reads: Ints  # not by episode: how many episodes read each source at each of the first steps
+    reads: Ints  # step × source: how many episodes read each source at each of the first steps
     # The parts of the regret; None where it was not measured.
     stopping_early: Singles | None = None
     stopping_late: Singles | None = None
@@ -102,9 +108,34 @@ class Results(Mapping[str, AgentResult]):
                 "total_cost": Estimate.of(self[name].total_cost),
                 "difference_from_best": self.difference(name, ranking[0]),
                 **{figure: Estimate.of(getattr(self[name], figure)) for figure in figures},
+                **self._against_target(self[name]),
             }
             for name in ranking
         }
+
+    def _against_target(self, result: AgentResult) -> dict[str, Estimate]:
+        if self.problem.beta is None:
+            return {}
+        longest = np.quantile(result.n_samples, 0.95, method="inverted_cdf")
+        return {
+            "n_samples_95": Estimate(float(longest), math.nan),
+            "target_missed": Estimate.of(1.0 * (result.posterior_cost > self.problem.beta)),
+        }
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """One row for each agent and episode."""
+        figures = ["total_cost", "n_samples", "posterior_cost", "loss"]
+        figures += tables.REGRET_PARTS if self.solution else []
+        parts = [f"theta_{part}" for part in range(self.problem.prior.size)]
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            for name, result in self.items():
+                columns = [getattr(result, figure) for figure in figures]
+                theta = result.theta.reshape(self.episodes, -1).T
+                for episode, row in enumerate(zip(*theta, *columns, strict=True)):
+                    yield name, episode, *(value.item() for value in row)
+
+        write_csv(path, ["agent", "episode", *parts, *figures], rows())
 
     def to_dict(self, pictures: bool = False) -> tables.Record:
         """The summary as plain values for JSON; with `pictures`, also what `plot` draws."""
@@ -126,17 +157,17 @@ class Results(Mapping[str, AgentResult]):
         }
 
     def _pictures(self) -> tables.Record:
-        from active_env.evaluation import evaluate
-
-        def stops(result: AgentResult) -> list[list[float]]:
+        def stops(result: AgentResult | Played) -> list[list[float]]:
             costs = [float(f"{cost:.4g}") for cost in result.posterior_cost[:_STOPS_DRAWN]]
             return [result.n_samples[:_STOPS_DRAWN].tolist(), costs]
 
-        reference, result = self.ranking[0], self[self.ranking[0]]
+        reference = self.ranking[0]
+        result: AgentResult | Played = self[reference]
         if self.solution:
             reference, count = "the optimum", min(self.episodes, _STOPS_DRAWN)
-            optimal = {reference: self.solution.best_actions}
-            result = evaluate(self.problem, optimal, count, self.seed, regret=False)[reference]
+            engine = Episodes(self.problem, min(default_batch_size(self.problem), count))
+            key = Stream.EVALUATION.key(self.seed)
+            result = play(engine, self.solution.best_actions, key, range(count), None)
         return {
             "sources": list(self.problem.source_names),
             "reads": {
@@ -148,9 +179,9 @@ class Results(Mapping[str, AgentResult]):
 
     def plot(self) -> "Picture":
         """The report's pictures as a matplotlib Figure."""
-        from active_env import plots
+        from active_env.pictures import task
 
-        return plots.draw(self.to_dict(pictures=True))
+        return task.draw(self.to_dict(pictures=True))
 
     def __str__(self) -> str:
         return tables.of_task(self.to_dict()).as_text()

@@ -95,6 +95,9 @@ def of_task(record: Record) -> Table:
             "posterior cost": f"{figures['posterior_cost'].mean:.4g}",
             "real error": f"{figures['loss'].mean:.4g}",
         }
+        if "target_missed" in figures:
+            row["95% within"] = f"{figures['n_samples_95'].mean:.0f}"
+            row["target missed"] = f"{figures['target_missed'].mean:.1%}"
         if optimum:
             factor, unit = regret_unit(record)
             row[f"regret {unit}".strip()] = show_regret(figures["regret"].times(factor))

@@ -96,18 +96,18 @@ class LearningCurve:
 
     def plot(self, axes: "Axes | None" = None) -> "Figure":
         """Each label's mean over seeds with its 95% band, in a new Figure or on your own axes."""
-        from active_env import curve_plot
+        from active_env.pictures import curve
 
         if not self.points:
             raise ValueError("the curve has no points: call record(agent, steps) first")
         cost = self._solution.value if self._solution else self.baselines[self.reference]
         factor, unit = (100 / cost, "%") if cost else (1.0, "cost")
-        runs: curve_plot.Runs = {}
+        runs: curve.Runs = {}
         for (label, seed, steps), (_, *regret) in sorted(self.points.items()):
             runs.setdefault(label, {}).setdefault(seed, {})[steps] = Estimate(*regret).times(factor)
         levels = {name: level * factor for name, level in self._levels.items()}
         above = f"{unit} above {'the optimum' if self._solution else self.reference}"
-        return curve_plot.draw(runs, levels, str(self.problem), above, axes)
+        return curve.draw(runs, levels, str(self.problem), above, axes)
 
     def _identity(self) -> dict[str, Any]:
         return {

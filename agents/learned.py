@@ -34,12 +34,8 @@ class Policy:
     training: dict[str, Any]  # the command, seed and versions that made it
 
     def prepare(self, problem: Problem) -> Self:
-        if problem.fingerprint != self.fingerprint:
-            differs = ", whose prior or sources differ" if str(problem) == self.problem else ""
-            raise ValueError(
-                f"this policy was trained on {self.problem} and does not fit {problem}{differs}: "
-                "train one for it with `active-env train`"
-            )
+        remedy = "train one for it with `active-env train`"
+        problem.require_trained_on(self.fingerprint, self.problem, remedy)
         features = belief_for(problem)(problem, new_ledger(problem, 1)).features(summary=True)
         if [f.name for f in features[: len(self.feature_names)]] != self.feature_names:
             raise ValueError(

@@ -12,10 +12,11 @@ import pytest
 from test_seeds import CHEAP, NORMAL, cost, reads
 
 import active_env as ae
-from active_env import agents, plots, scoring
+from active_env import agents, scoring
 from active_env.agents import suite
 from active_env.cli.figures import optimality
 from active_env.estimate import Estimate
+from active_env.pictures.task import draw
 from active_env.results import AgentResult, Results
 
 SAMPLE = Path(__file__).with_name("formats") / "results_v1.json"
@@ -235,7 +236,7 @@ def test_an_agent_keeps_its_mark_whatever_its_rank():
 def test_one_episode_without_a_reading_can_be_drawn(problem):
     results = ae.evaluate(problem, lambda state: np.full(len(state), state.stop), 1)
     record = json.loads(json.dumps(results.to_dict(pictures=True), allow_nan=False))
-    assert plots.draw(record).png() == results.plot().png()
+    assert draw(record).png() == results.plot().png()
 
 
 def test_a_fixed_beta_falls_further_behind_the_optimum_as_c_grows():

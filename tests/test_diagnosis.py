@@ -9,7 +9,6 @@ from reference import assert_same_mean
 
 import active_env as ae
 from active_env import agents
-from active_env.diagnosis import diagnose
 
 
 def reading(source, times):
@@ -27,7 +26,7 @@ def calibration_cost(source, times):
     [(1, 3, "stopping_early"), (1, 9, "stopping_late"), (0, 6, "wrong_source")],
 )
 def test_one_fault_falls_in_one_part(source, times, part):
-    found = diagnose("Calibration", reading(source, times), reading(1, 6), 20)
+    found = ae.diagnose("Calibration", reading(source, times), reading(1, 6), 20)
     expected = calibration_cost(source, times) - calibration_cost(1, 6)
     assert found.difference == pytest.approx(expected)
     for name in ("stopping_early", "stopping_late", "wrong_source"):
@@ -37,7 +36,7 @@ def test_one_fault_falls_in_one_part(source, times, part):
 
 
 def test_against_the_optimum_it_adds_up_to_the_regret():
-    found = diagnose("PooledTesting", agents.Random(), agents.Optimal(), 3000, seed=1)
+    found = ae.diagnose("PooledTesting", agents.Random(), agents.Optimal(), 3000, seed=1)
     result = ae.evaluate("PooledTesting", agents.Random(), 3000, seed=1, regret=True)["Random"]
     np.testing.assert_array_equal(found.theta[:, 0], result.theta)
     parts = found.stopping_early + found.stopping_late + found.wrong_source
@@ -45,7 +44,7 @@ def test_against_the_optimum_it_adds_up_to_the_regret():
 
 
 def test_it_finds_the_theta_where_a_source_is_wrong():
-    found = diagnose("GaussianVariance", agents.Fixed(0, 0.01), agents.CAE(0.01), 2000)
+    found = ae.diagnose("GaussianVariance", agents.Fixed(0, 0.01), agents.CAE(0.01), 2000)
     everything, lowest, *_, highest = found.to_dict()["groups"]
     assert lowest["difference"]["mean"] < 0 < everything["difference"]["mean"]
     assert highest["reference_counts"][1] > 3 * highest["reference_counts"][0]

@@ -1,5 +1,7 @@
 """`evaluate`: paired episodes, honest intervals and clear errors."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -98,3 +100,25 @@ def test_the_table_ranks_agents_and_keeps_their_names():
 def test_wrong_arguments(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ae.evaluate(**{"problem": "ExpErlang", "agents": by_coin, "episodes": 10} | arguments)
+
+
+def test_a_target_shows_how_often_it_is_missed_and_how_long_it_takes(command_line, tmp_path):
+    """ExpErlang's C after n sums of two waits is (1 + 2n) / (2 + their total)²."""
+    line = "evaluate ExpErlang Fixed=1 --beta 0.01 --budget 3 --episodes 4000 --theta 0.25"
+    _, output, _ = command_line(f"{line} --json --csv rows.csv --plot play.png")
+    figures = json.loads(output)["agents"]["Fixed=1"]
+    at_most = stats.gamma(6, scale=4).cdf(700**0.5 - 2)  # an earlier stop only lowers it
+    assert at_most - 0.15 < figures["target_missed"]["mean"] < at_most + 0.03
+    assert figures["n_samples_95"]["mean"] == 3
+    rows = np.loadtxt(tmp_path / "rows.csv", delimiter=",", skiprows=1, usecols=(2, 5))
+    assert (rows[:, 0] == 0.25).all()
+    assert (rows[:, 1] > 0.01).mean() == figures["target_missed"]["mean"]
+    assert (tmp_path / "play.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_error_in_a_users_file_gives_its_line_and_the_remedy(command_line, tmp_path):
+    (tmp_path / "rules.py").write_text("def rule(state):\n    return 0 if state.cost > 1 else 2\n")
+    status, _, error = command_line("evaluate ExpErlang rules.py:rule")
+    assert (status, error.count("\n")) == (2, 1)
+    assert "rules.py, line 2" in error
+    assert "per_episode" in error

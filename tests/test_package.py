@@ -11,20 +11,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# A module may import only from its own layer and earlier ones.
-LAYERS = [
-    "arrays cache checks compiled chance progress",
-    "prior source models fisher problem selection sheets banks tasks",
-    "ledger features beliefs",
-    "rules state episodes",
-    "rendering envs adapters play watchers estimate tables solvers drawing plots",
-    "results evaluation",
-    "diagnosis experiment recorded scoring latex report suite_plot curve_plot",
-    "agents",
-    "train",
-    "cli",
-]
-RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
+# A module or package may import only those before it.
+ORDER = """
+arrays checks cache compiled chance progress
+prior source models fisher fingerprint problem selection sheets banks tasks
+ledger features beliefs
+rules state one_episode episodes
+rendering envs adapters play estimate tables solvers watchers pictures results evaluation
+diagnosis experiment recorded scoring latex report
+agents train cli
+"""
+RANK = {name: rank for rank, name in enumerate(ORDER.split())}
 
 
 def imported_modules(path):

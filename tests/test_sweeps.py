@@ -76,4 +76,12 @@ def test_runs_with_other_settings_are_not_mixed_in(local):
 
 def test_a_row_has_students_interval_over_its_seeds():
     row = Row("task", "PPO", {seed: Estimate(cost, 0) for seed, cost in enumerate([20, 21, 22])})
-    assert str(SweepResults([row], {})).split()[-4:] == ["3", "21.0", "±", "2.5"]  # 4.303 / √3
+    assert str(SweepResults([row], {})).count(" 21.0 ± 2.5 ") == 1  # 4.303 / √3
+
+
+def test_the_interquartile_mean_ignores_a_wild_seed():
+    costs = [Estimate(cost, 0) for cost in (5, 1, 2, 3, 4, 6, 7, 1000)]
+    row = Row("task", "PPO", dict(enumerate(costs)))
+    assert row.interquartile_mean == 4.5
+    assert 1 <= row.interval[0] < 4.5 < row.interval[1]
+    assert Row("task", "PPO", {0: costs[0]}).interval is None

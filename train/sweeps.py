@@ -10,6 +10,9 @@ from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from scipy import stats
+
 from active_env import checks
 from active_env.estimate import Estimate
 from active_env.evaluation import MAX_EPISODES, evaluate
@@ -51,9 +54,26 @@ class Row(NamedTuple):
     def total_cost(self) -> Estimate:
         return Estimate.over_seeds(list(self.by_seed.values()))
 
+    @property
+    def interquartile_mean(self) -> float:
+        return float(stats.trim_mean([cost.mean for cost in self.by_seed.values()], 0.25))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The interquartile mean's 95% bootstrap interval. One seed gives none."""
+        costs = np.sort([cost.mean for cost in self.by_seed.values()])
+        resampled = np.random.default_rng(0).choice(costs, (10_000, len(costs)))
+        low, high = np.quantile(stats.trim_mean(resampled, 0.25, axis=1), [0.025, 0.975]).tolist()
+        return (low, high) if len(costs) > 1 else None
+
     def to_dict(self) -> dict[str, Any]:
-        by_seed = {seed: cost.to_dict() for seed, cost in self.by_seed.items()}
-        return {**self._asdict(), "by_seed": by_seed, "total_cost": self.total_cost.to_dict()}
+        return {
+            **self._asdict(),
+            "by_seed": {seed: cost.to_dict() for seed, cost in self.by_seed.items()},
+            "total_cost": self.total_cost.to_dict(),
+            "interquartile_mean": self.interquartile_mean,
+            "interval": self.interval,
+        }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,12 +89,16 @@ class SweepResults:
 
     def __str__(self) -> str:
         rows = [
-            [row.problem, row.algorithm, str(len(row.by_seed)), f"{row.total_cost}"]
+            [
+                *(row.problem, row.algorithm, str(len(row.by_seed)), f"{row.total_cost}"),
+                f"{row.interquartile_mean:.5g}",
+                "{:.5g} to {:.5g}".format(*interval) if (interval := row.interval) else "-",
+            ]
             for row in self.rows
         ]
         return Table(
-            "Means over seeds, ± 95% intervals that cover seeds and episodes",
-            ["task", "algorithm", "seeds", "total cost"],
+            "Total cost over seeds, with 95% intervals",
+            ["task", "algorithm", "seeds", "mean", "interquartile mean", "its bootstrap interval"],
             rows,
             [f"failed: {name}: {error}" for name, error in self.failures.items()],
         ).as_text()

@@ -10,7 +10,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from active_env import checks, rules
-from active_env.arrays import Bools, Ints, Singles
+from active_env.arrays import Ints, Singles
 from active_env.envs.base import EpisodesView
 from active_env.problem import Problem
 
@@ -92,10 +92,6 @@ class ActiveVecEnv(EpisodesView, VecEnv):
             for info, mask in zip(infos, self.action_masks()[rows].view(np.int8), strict=True):
                 info["action_mask"] = mask
         return infos
-
-    def action_masks(self) -> Bools:
-        """The allowed actions of each episode."""
-        return self._episodes.masks()
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any

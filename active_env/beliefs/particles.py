@@ -17,6 +17,7 @@ from active_env.ledger import Ledger, history
 from active_env.problem import Problem
 
 PARTICLES = 4096
+_SUSPECT = -1e6  # impossible readings have a far lower log evidence
 
 
 @compiled_methods
@@ -62,6 +63,7 @@ class ParticleBelief(Belief):
         super().__init__(problem, ledger)
         self.arrays = Particles(ledger, self.posterior, np.full(self.rows, UNBORN))
         self._swarm = smc.Swarm(problem.prior, ledger, PARTICLES)
+        self._log_evidence = np.zeros(self.rows)
 
     def _likelihood(self, sources: Ints, readings: Floats) -> smc.LogLikelihood:
         models = {source: self.problem.models[source] for source in sorted(set(sources.tolist()))}
@@ -78,7 +80,8 @@ class ParticleBelief(Belief):
     def assist(self, rows: Ints) -> None:
         prior, learned, times = self.problem.prior, self.arrays.learned, self.ledger.n_samples
         for row in rows[learned[rows] != times[rows]]:
-            self._swarm.learn(row, learned[row], self._likelihood)
+            density = self._swarm.learn(row, learned[row], self._likelihood)
+            self._log_evidence[row] = density + self._log_evidence[row] * (learned[row] != UNBORN)
             mean, covariance = prior.mean, prior.covariance
             if times[row]:
                 theta, weights = self._swarm.theta[row], self._swarm.weights[row]
@@ -93,6 +96,8 @@ class ParticleBelief(Belief):
         return [*moment_features(self.problem, summary), *counts]
 
     def best_guess(self, row: int) -> Floats | None:
+        if self._log_evidence[row] > _SUSPECT:
+            return None
         return np.asarray(self._swarm.theta[row, :, self._swarm.weights[row].argmax()])
 
     def gain(self, rows: Ints) -> Floats:

@@ -4,12 +4,14 @@ import importlib
 import io
 import pkgutil
 import sys
+import traceback
 from typing import Annotated
 
 import typer
 
 import active_env
 from active_env.cli import commands
+from active_env.cli.options import USER_MODULE
 
 app = typer.Typer(
     help="Environments for deciding what to measure next and when to stop.",
@@ -37,6 +39,16 @@ def _options(
     pass
 
 
+def _users_line(error: BaseException) -> list[str]:
+    """The last line of a user's own file that an error, or its cause, passed through."""
+    frames = traceback.walk_tb((error.__cause__ or error).__traceback__)
+    return [
+        f"at {frame.f_code.co_filename}, line {line}"
+        for frame, line in frames
+        if frame.f_globals.get("__name__", "").startswith(USER_MODULE)
+    ][-1:]
+
+
 def main() -> None:
     """Bad input gives one line on standard error and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every encoding has θ, σ and ±
@@ -52,8 +64,7 @@ def main() -> None:
         else:
             plain = isinstance(error, ValueError | TypeError | OSError | ImportError)
             message = str(error) if plain else f"{type(error).__name__}: {error}"
-            message = " ".join(
-                [*message.split(), *(f"({n})" for n in getattr(error, "__notes__", []))]
-            )
+            notes = [*getattr(error, "__notes__", []), *_users_line(error)]
+            message = " ".join([*message.split(), *(f"({note})" for note in notes)])
         print(message if message.startswith("Usage") else f"error: {message}", file=sys.stderr)
     sys.exit(status)

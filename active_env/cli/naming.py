@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 
 from active_env import agents, checks
+from active_env.cli.options import USER_MODULE
 from active_env.problem import Problem
 from active_env.tasks import task
 
@@ -20,7 +21,7 @@ _FILES: dict[Path, ModuleType] = {}
 
 def _import_file(path: Path) -> ModuleType:
     if path not in _FILES:
-        name = f"_active_env_user_{len(_FILES)}"
+        name = f"{USER_MODULE}{len(_FILES)}"
         spec = importlib.util.spec_from_file_location(name, path)
         if not path.is_file() or spec is None or spec.loader is None:
             raise FileNotFoundError(f"there is no file {path}")

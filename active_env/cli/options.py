@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from active_env import checks
-from active_env.progress import progress_bar as progress_bar
+
+USER_MODULE = "_active_env_user_"  # starts the name under which a user's file is imported
 
 Task = Annotated[
     str,

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from active_env import checks, rules
-from active_env.arrays import Ints
+from active_env.arrays import Bools, Ints
 from active_env.episodes import Episodes
 from active_env.features import BOUND
 from active_env.problem import Problem
@@ -61,6 +61,10 @@ class EpisodesView:
         """What an agent may know now."""
         self._require_reset()
         return self._episodes.state()
+
+    def action_masks(self) -> Bools:
+        """The allowed actions of each episode, under the name that MaskablePPO looks for."""
+        return self._episodes.masks()
 
     def _require_reset(self) -> None:
         if not self._episodes.is_seeded:

@@ -60,7 +60,6 @@ class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
         return episodes.first_observation.copy(), reward, episodes.over.item(), False, info
 
     def action_masks(self) -> Bools:
-        """The allowed actions, under the name that MaskablePPO looks for."""
         mask: Bools = self._episodes.masks()[0]
         return mask
 

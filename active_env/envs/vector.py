@@ -107,9 +107,5 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
         info.update(final_obs=final_observations, _final_obs=finished)
         info.update(final_info=final_info, _final_info=finished)
 
-    def action_masks(self) -> Bools:
-        """The allowed actions of each episode."""
-        return self._episodes.masks()
-
     def render(self) -> tuple[Any, ...] | None:
         return tuple(map(self._render, range(self.num_envs))) if self.render_mode else None

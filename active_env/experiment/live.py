@@ -181,9 +181,8 @@ class Experiment:
         self._require_open(index)
         value = self.problem.check_reading(index, reading)
         if self._has_memory and not self._agent_is_behind:
-            with contextlib.suppress(
-                Exception
-            ):  # the next `ask` raises it; the reading matters more
+            # The next `ask` raises an agent's error. The reading matters more.
+            with contextlib.suppress(Exception):
                 self.ask()
         with self._changing((index, value)):
             self._learn(index, value)
@@ -303,7 +302,7 @@ class Experiment:
     @property
     def sd(self) -> float | Floats:
         """The posterior standard deviation, in the shape of `estimate`."""
-        sd = np.sqrt(np.diagonal(self.state.covariance[0]))
+        sd = np.array(self.state.sd[0])
         return sd if self.problem.prior.is_vector else float(sd[0])
 
     @property

@@ -36,8 +36,7 @@ def score(
 
 def _describe(state: State) -> Floats:
     """n×m×4: the mean, the SD and the ends of the interval."""
-    sd = np.sqrt(np.diagonal(state.covariance, axis1=1, axis2=2))
-    return np.dstack([state.mean, sd, state.quantile([0.025, 0.975])])
+    return np.dstack([state.mean, state.sd, state.quantile([0.025, 0.975])])
 
 
 class Scores:

@@ -10,8 +10,8 @@ from scipy import optimize, special
 
 from active_env.arrays import Floats, Ints
 from active_env.compiled import compiled, inlined
+from active_env.fingerprint import probes_of
 from active_env.prior import Prior
-from active_env.problem import probes_of
 from active_env.selection.locations import as_argument
 
 HUGE = 1e50  # a curve that overflows in its prior's far tails is held at this

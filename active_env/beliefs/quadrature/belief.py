@@ -208,7 +208,7 @@ class QuadratureBelief(Belief):
 
     def best_guess(self, row: int) -> Floats | None:
         mesh = self.arrays
-        if mesh.top[row] > (-700 if mesh.sensors.needs_scipy else IMPOSSIBLE / 2):
+        if mesh.top[row] > IMPOSSIBLE / 2:
             return None
         logs = mesh.slots.logs[row, : mesh.n_slots[row]]
         slot, node = np.unravel_index(logs.argmax(), logs.shape)

@@ -9,7 +9,8 @@ from active_env.beliefs.quadrature.axis import Axis
 from active_env.beliefs.quadrature.outlook import Signals
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
 from active_env.compiled.lanes import aligned_zeros
-from active_env.problem import UNCHECKED_SHARE, Problem
+from active_env.fingerprint import UNCHECKED_SHARE
+from active_env.problem import Problem
 
 NOT_BUILT = -1
 LOWEST_LOG = -1e37

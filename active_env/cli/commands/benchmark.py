@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from active_env.cli.options import Json, Workers, print_json, progress_bar
+from active_env.cli.options import Json, Workers, print_json
+from active_env.progress import progress_bar
 
 
 def command(

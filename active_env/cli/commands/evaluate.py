@@ -21,8 +21,8 @@ from active_env.cli.options import (
     bank_options,
     check_output,
     print_json,
-    progress_bar,
 )
+from active_env.progress import progress_bar
 
 
 def command(
@@ -65,7 +65,10 @@ def command(
     columns: Columns = None,
     ignore: Ignore = None,
     csv: Annotated[
-        Path | None, typer.Option(help="With --replay: write each subject's results to this file.")
+        Path | None, typer.Option(help="Write each episode's or subject's results to this file.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw how the agents play in this PNG, PDF or SVG file.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -77,14 +80,15 @@ def command(
     from active_env.cli.naming import find_agents, find_problem
     from active_env.results import Results
 
-    if replay is None and (columns or ignore or csv):
-        raise ValueError("--columns, --ignore and --csv need recorded readings: add --replay FILE")
-    if replay is not None and (episodes is not None or theta or workers != 1 or regret):
+    if replay is None and (columns or ignore):
+        raise ValueError("--columns and --ignore need recorded readings: add --replay FILE")
+    if replay is not None and (episodes is not None or theta or workers != 1 or regret or plot):
         raise ValueError(
-            "--replay plays each subject once: leave out --episodes, --theta, --workers "
-            "and --regret"
+            "--replay plays each subject once: leave out --episodes, --theta, --workers, "
+            "--regret and --plot"
         )
     check_output("--csv", csv, replay, bank)
+    check_output("--plot", plot, bank, csv)
     problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
     if bank is not None and as_json:  # a table has the bank's formula in its title
         print(problem, file=sys.stderr)
@@ -102,9 +106,11 @@ def command(
             results = recorded.replay(
                 problem, found, replay, seed=seed, columns=named, ignore=ignore or []
             )
-            if csv is not None:
-                results.to_csv(csv)
     if as_json:
         print_json(results.to_dict())
     else:
         print(results)
+    if csv is not None:
+        results.to_csv(csv)
+    if plot is not None and isinstance(results, Results):
+        results.plot().savefig(plot)

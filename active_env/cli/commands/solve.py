@@ -1,6 +1,7 @@
 """`active-env solve`."""
 
-from active_env.cli.options import Beta, Budget, C, Json, Task, print_json, progress_bar
+from active_env.cli.options import Beta, Budget, C, Json, Task, print_json
+from active_env.progress import progress_bar
 
 
 def command(

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from active_env import scoring, tables
-from active_env.drawing import Picture, log_beyond, marks, short, style
 from active_env.estimate import Estimate
+from active_env.pictures.drawing import Picture, log_beyond, marks, short, style
 from active_env.tables import Record
 
 

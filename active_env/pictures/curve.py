@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from active_env.drawing import Picture, log_beyond, marks, short, style
 from active_env.estimate import Estimate
+from active_env.pictures.drawing import Picture, log_beyond, marks, short, style
 
 Run = dict[int, Estimate]  # by rising steps
 Runs = dict[str, dict[int, Run]]  # by label and seed

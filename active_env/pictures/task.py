@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from active_env.drawing import Picture as Picture
-from active_env.drawing import log_beyond, marks, short, style
 from active_env.estimate import Estimate
+from active_env.pictures.drawing import Picture, log_beyond, marks, short, style
 from active_env.tables import REGRET_PARTS, Record, regret_unit, show_regret, task_title
 
 MAX_AGENTS = 12  # the best ones
