@@ -8,7 +8,7 @@ import numpy as np
 
 from active_env.estimate import Estimate
 from active_env.results import AgentResult, Results
-from active_env.tables import Record
+from active_env.tables import Record, excess_by_seed
 
 
 def excess(results: Results, name: str, best_known: str) -> Estimate:
@@ -60,11 +60,6 @@ def compared(known: Results, by_seed: dict[str, list[AgentResult]]) -> Record:
             if name in by_seed
         },
     }
-
-
-def excess_by_seed(record: Record, name: str) -> list[Estimate]:
-    seeds = record.get("seeds", {}).get(name, [record["agents"][name]])
-    return [Estimate.from_dict(figures["excess"]) for figures in seeds]
 
 
 def _sum(independent: Sequence[Estimate]) -> Estimate:

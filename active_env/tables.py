@@ -66,6 +66,11 @@ def seed_count(records: list[Record], name: str) -> str:
     return " to ".join(map(str, counts[:1] + counts[1:][-1:]))
 
 
+def excess_by_seed(record: Record, name: str) -> list[Estimate]:
+    seeds = record.get("seeds", {}).get(name, [record["agents"][name]])
+    return [Estimate.from_dict(figures["excess"]) for figures in seeds]
+
+
 def _with_seeds(table: Table, records: list[Record]) -> Table:
     """A column of the seeds' numbers, where any agent has several."""
     counts = [seed_count(records, name) for name, *_ in table.rows]

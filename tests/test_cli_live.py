@@ -153,7 +153,7 @@ def test_evaluate_measures_regret_on_request(cli):
         ("run Threshold --log log.jsonl --bank bank.csv", "unknown option 'bank'"),
         ("run AdaptiveTest --log log.jsonl --prior 0 -1", "SD"),
         ("evaluate AdaptiveTest --bank missing.csv", "missing.csv"),
-        ("evaluate Threshold --csv out.csv", "add --replay"),
+        ("evaluate Threshold --ignore age", "add --replay"),
         ("evaluate Threshold --replay bank.csv --episodes 5", "leave out --episodes"),
         ("evaluate Threshold --replay bank.csv --csv bank.csv", "would overwrite"),
     ],

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from active_env import scoring, tables
+from active_env import tables
 from active_env.estimate import Estimate
 from active_env.pictures.drawing import Picture, log_beyond, marks, short, style
 from active_env.tables import Record
@@ -58,7 +58,7 @@ def _draw_excesses(axes: Axes, records: list[Record], looks: dict[str, Record]) 
                 continue
             mean, margin = Estimate.from_dict(record["agents"][name]["excess"]).times(100)
             axes.errorbar(mean, offset, xerr=margin, markersize=4, linewidth=0.8, **look)
-            seeds = [100 * seed.mean for seed in scoring.excess_by_seed(record, name)]
+            seeds = [100 * seed.mean for seed in tables.excess_by_seed(record, name)]
             if len(seeds) > 1:
                 axes.plot(seeds, [offset] * len(seeds), "|", color=look["color"], markersize=5)
             least = min(least, *seeds)
