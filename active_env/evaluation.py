@@ -21,6 +21,7 @@ from active_env.tasks import task
 from active_env.watchers import ReadCounter, RegretMeter
 
 MAX_EPISODES = 100_000_000
+_BYTES_KEPT = 40  # of one agent's episode
 
 
 def evaluate(
@@ -57,7 +58,9 @@ def evaluate(
     fixed = None if theta is None else problem.checked_theta(theta, episodes)
     if regret and fixed is not None:
         raise ValueError("regret is measured with θ from the prior: leave out theta, or regret")
-    ready = {name: as_agent(agent, problem) for name, agent in by_name(agents).items()}
+    named = by_name(agents)
+    checks.memory(episodes, 8 * problem.prior.size + _BYTES_KEPT * len(named), "episodes' results")
+    ready = {name: as_agent(agent, problem) for name, agent in named.items()}
     solution = None
     if regret or (regret is None and fixed is None):
         solution = solve(problem) if regret else solve_if_quick(problem)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import numbers
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, cast
@@ -243,11 +244,12 @@ class Problem:
 
 
 def _checked_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
-    listed = tuple(sources) if isinstance(sources, Iterable) else (sources,)
+    given = sources if isinstance(sources, Iterable) else [sources]
+    listed = tuple(itertools.islice(given, MAX_SOURCES + 1))
     if not listed:
         raise ValueError("a problem needs at least one source")
     if len(listed) > MAX_SOURCES:
-        raise ValueError(f"a problem may have {MAX_SOURCES:,} sources, not {len(listed):,}")
+        raise ValueError(f"a problem may have {MAX_SOURCES:,} sources at most: merge similar ones")
     for index, source in enumerate(listed):
         if not isinstance(source, Source):
             raise TypeError(f"source {index} must be a Source or a LinearSource, not {source!r}")

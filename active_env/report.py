@@ -17,6 +17,7 @@ from active_env.tables import Record
 if TYPE_CHECKING:
     from active_env.pictures.drawing import Picture
 
+_MAX_BYTES = 200_000_000
 _BUILT_IN_SHOWN = 4  # with one or two of the user's, as many as a page's width holds
 
 
@@ -30,6 +31,8 @@ class Benchmark:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """From a folder that `save` wrote, or a file from `active-env benchmark --json`."""
         file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
+        if file.stat().st_size > _MAX_BYTES:
+            raise ValueError(f"{file} is over {_MAX_BYTES // 10**6} MB: name a results.json")
         try:
             suite: Record = json.loads(file.read_text(encoding="utf-8"))
             if (version := suite["format_version"]) <= FORMAT_VERSION:

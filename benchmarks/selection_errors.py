@@ -13,7 +13,7 @@ from selection_problems import PROBLEMS
 import active_env as ae
 from active_env import agents
 from active_env.cli.figures.poster.runs import follow
-from active_env.results import Estimate
+from active_env.estimate import Estimate
 
 
 def suite(episodes):

@@ -1,7 +1,7 @@
 """A hundred million random steps and more, with extreme c, β and θ. Needs Linux.
 
 It fails on a value that is not finite or an observation outside its space. Each task runs in a new
-process, and goes through all its settings several times. The table has the memory in use after each.
+process, and goes through all its settings in each round. The table has the memory after each.
 
     python benchmarks/stress.py [NAME ...] [--rounds 4]
 """

@@ -27,6 +27,7 @@ from active_env.models.sensors import FINITE, IMPOSSIBLE, SCIPY
 from active_env.problem import Problem
 
 MAX_TILES = 20_000
+_USUAL_SLOTS = 12  # along each part
 _NODES_AT_A_TIME = 2**16
 _TILES_AHEAD, _TERMS_AHEAD, _SLOTS_AHEAD = 128, 2**20, 32
 
@@ -51,6 +52,7 @@ class QuadratureBelief(Belief):
         self._store = TileStore(problem, self._signals)
         rule = make_rule(problem.prior.size)
         nodes = len(rule.weight)
+        self._require_room(_USUAL_SLOTS**problem.prior.size, nodes)
         self._use(
             Mesh(
                 ledger,
@@ -94,6 +96,9 @@ class QuadratureBelief(Belief):
             scored=np.zeros(shape, np.int32),
         )
 
+    def _require_room(self, slots: int, nodes: int) -> None:
+        checks.memory(self.rows, slots * nodes * 8, "of these posteriors")
+
     def _reserve(self, needed: int) -> None:
         mesh = self.arrays
         _, capacity, nodes = mesh.slots.logs.shape
@@ -104,7 +109,7 @@ class QuadratureBelief(Belief):
                 f"a posterior needs over {MAX_TILES:,} tiles, as for a very thin ridge: choose "
                 "parts of θ that the sources tell apart, or declare linear ones as LinearSource"
             )
-        checks.memory(self.rows, needed * nodes * 8, "of these posteriors")
+        self._require_room(needed, nodes)
         larger = (needed + needed // 3) | 1  # an odd stride spreads rows over the cache
         slots = self._new_slots(larger, nodes)
         for new, old in zip(slots, mesh.slots, strict=True):
