@@ -2,7 +2,9 @@
 
 import dataclasses
 import itertools
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -68,15 +70,7 @@ def evaluate(
         (problem, solution, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
         for first, end in itertools.pairwise(episodes * n // workers for n in range(workers + 1))
     ]
-    if workers == 1:
-        played = _play_all(*jobs[0])
-    else:
-        import joblib
-
-        shares = joblib.Parallel(workers, max_nbytes=None)(
-            joblib.delayed(_play_all)(*job) for job in jobs
-        )
-        played = {name: AgentResult.joined([share.pop(name) for share in shares]) for name in ready}
+    played = _play_all(*jobs[0]) if workers == 1 else _play_on_workers(jobs)
     truths = next(iter(played.values())).theta
     truths = truths if problem.prior.is_vector else truths[:, 0]
     by_agent = {name: dataclasses.replace(one, theta=truths) for name, one in played.items()}
@@ -96,6 +90,20 @@ def by_name(agents: Any) -> dict[str, Any]:
 
 def _share(theta: Floats | None, first: int, end: int) -> Floats | None:
     return theta if theta is None or theta.shape[1] == 1 else theta[:, first:end]
+
+
+def _play_on_workers(jobs: list[Any]) -> dict[str, AgentResult]:
+    """Results come back in files, which is several times as fast as through the workers' pipes."""
+    import joblib
+
+    def play_into(file: Path, job: Any) -> None:
+        joblib.dump(_play_all(*job), file)
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, str(number)) for number in range(len(jobs))]
+        joblib.Parallel(len(jobs), max_nbytes=None)(map(joblib.delayed(play_into), files, jobs))
+        shares = [joblib.load(file, mmap_mode="r") for file in files]
+        return {name: AgentResult.joined([s.pop(name) for s in shares]) for name in list(shares[0])}
 
 
 def _play_all(

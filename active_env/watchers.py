@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from active_env.arrays import Ints
+from active_env.arrays import Bools, Floats, Ints, Singles
+from active_env.compiled import kernel
 from active_env.problem import Problem
 from active_env.solvers import Solution
 from active_env.state import State
@@ -19,17 +20,25 @@ class RegretMeter:
         self.parts = np.zeros((3, len(numbers)), np.float32)
 
     def __call__(self, state: State, actions: Ints) -> None:
-        values, rows = self._solution.allowed_values(state), np.arange(len(actions))
-        if state.problem.once.any() and (used_up := ~state.mask[rows, actions]).any():
-            values = np.where(used_up[:, None], self._solution.action_values(state), values)
-        # Reducing over a short last axis is several times slower.
-        stop, best_reading = values[:, -1], np.ascontiguousarray(values.T[:-1]).min(axis=0)
-        chosen, stops = values[rows, actions], actions == state.stop
-        early, late, wrong_source = self.parts
-        places = state.episode - self._first
-        early[places[stops]] = np.maximum(stop - best_reading, 0)[stops]
-        late[places] += np.where(stops, 0, np.maximum(best_reading - stop, 0))
-        wrong_source[places] += np.where(stops, 0, chosen - best_reading)
+        values = self._solution.allowed_values(state)
+        if state.problem.once.any() and not state.mask[np.arange(len(state)), actions].all():
+            values = np.where(state.mask, values, self._solution.action_values(state))
+        _add_regret(values, state.mask, actions, state.episode - self._first, self.parts)
+
+
+@kernel
+def _add_regret(values: Floats, mask: Bools, actions: Ints, places: Ints, parts: Singles) -> None:
+    stop = values.shape[1] - 1
+    for row in range(len(actions)):
+        chosen = values[row, actions[row]]
+        reading = np.inf if actions[row] == stop else chosen
+        for source in range(stop):
+            reading = min(reading, values[row, source]) if mask[row, source] else reading
+        if actions[row] == stop:
+            parts[0, places[row]] = max(chosen - reading, 0.0)
+        else:
+            parts[1, places[row]] += max(reading - values[row, stop], 0.0)
+            parts[2, places[row]] += chosen - reading
 
 
 class ReadCounter:

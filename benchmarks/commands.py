@@ -30,10 +30,8 @@ COMMANDS = [
 def seconds(command):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "answers.csv").write_text("source,value\nx=0,1\n")
-        line, start = (
-            [sys.executable, "-m", "active_env.cli", *command.split()],
-            time.perf_counter(),
-        )
+        line = [sys.executable, "-m", "active_env.cli", *command.split()]
+        start = time.perf_counter()
         subprocess.run(line, cwd=folder, input=b"", capture_output=True, check=True)
         return time.perf_counter() - start
 

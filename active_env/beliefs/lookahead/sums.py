@@ -133,8 +133,8 @@ def _weigh_readings(sensors: Sensors, source: int, readings: Floats) -> None:
             values[index] = math.exp(value)
 
 
-@outlined
-def _share_out(
+@inlined
+def _likelihoods(
     sensors: Sensors,
     source: int,
     terms: Floats,
@@ -142,8 +142,8 @@ def _share_out(
     readings: Floats,
     logs: Floats,
     chances: Singles,
-) -> None:
-    """Fill `chances`, by reading, for sixteen points."""
+) -> tuple[Lanes, Lanes]:
+    """Fill `chances` for sixteen points; give a and b that make a·chance + b·chance² sum to 1."""
     top, mass, squares = double(-np.inf), single(0.0), single(0.0)
     for index in range(_READINGS):
         value = sensors.score(source, readings[0, index], terms, 0, 0, at) + readings[1, index]
@@ -162,9 +162,7 @@ def _share_out(
         constant = math.lgamma(half + 0.5) - math.lgamma(half) - math.log(2 * half * math.pi) / 2
         factor = minimum(exp(single(top + constant)), factor * 2.0)
         rest = (1.0 - factor * mass) / squares
-    for index in range(_READINGS):
-        chance = load(chances, (index, 0))
-        store(chances, (index, 0), chance * (factor + rest * chance))
+    return factor, rest
 
 
 @compiled
@@ -195,11 +193,13 @@ def explained_shares(
             _weigh_readings(sensors, source, readings)
             tally[:] = 0
             for at in range(0, count, WIDTH):
-                _share_out(sensors, source, terms, at, readings, logs, chances)
+                a, b = _likelihoods(sensors, source, terms, at, readings, logs, chances)
                 for moment in range(len(moments)):
                     values = load(moments, (moment, start + at))
+                    linear, square = a * values, b * values
                     for index in range(_READINGS):
-                        sums = load(tally, (moment, index, 0)) + load(chances, (index, 0)) * values
+                        chance = load(chances, (index, 0))
+                        sums = load(tally, (moment, index, 0)) + chance * (linear + square * chance)
                         store(tally, (moment, index, 0), sums)
             for index in range(_READINGS):
                 per_chance = 1 / max(total(load(tally, (0, index, 0))), 1e-12)
