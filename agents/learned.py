@@ -5,7 +5,7 @@ import json
 import os
 import zipfile
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Literal, Self
 
 import numpy as np
 
@@ -47,8 +47,10 @@ class Policy:
 
     def logits(self, observations: Singles) -> Floats:
         """n×(K+1), for n observations of the problem that the policy was trained on."""
-        # Double precision, so that how episodes are batched does not decide near ties.
-        shown = observations[:, : len(self.feature_names)].astype(float)
+        # Double precision, so that how episodes are batched does not decide near ties. In column
+        # order, sums over a source's few features run along the episodes.
+        order: Literal["F", "C"] = "F" if self.layout.shares_all else "C"
+        shown = observations[:, : len(self.feature_names)].astype(float, order)
         return np.asarray(network.logits(np, self.layout, self.weights, shown))
 
     def __call__(self, state: State) -> Ints:

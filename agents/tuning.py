@@ -72,7 +72,7 @@ class _Survey:
 
 def tune(problem: Problem, choose: Choose, rule: Threshold, episodes: int | None = None) -> float:
     """The threshold with the least mean total cost, on episodes that `evaluate` never draws."""
-    episodes = episodes or int(np.clip(40_000 / effort(problem), 100, 40_000))
+    episodes = episodes or int(max(10_000 / effort(problem), 100))
     engine = Episodes(problem, min(default_batch_size(problem), episodes))
     key = Stream.TUNING.key(0)
     engine.seed(key)

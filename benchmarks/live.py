@@ -1,6 +1,6 @@
 """How long a live step takes beside ADOpy's, and how long a resume takes.
 
-    pip install adopy
+    pip install adopy pandas
     python benchmarks/live.py
 
 Both sides run Threshold with 21 levels and get their answers from the same simulated listeners.
@@ -76,10 +76,10 @@ def resume_times(folder):
     yield "Myopic", resume_time(threshold, myopic, folder / "threshold")
     # A plain function might have memory, so it is shown every step again.
     yield "a user's rule", resume_time(threshold, lambda s: myopic(s), folder / "threshold")
-    logistic = [ae.Source(stats.logistic, loc=lambda theta: theta)]
+    skewed = [ae.Source(stats.gumbel_r, loc=lambda theta: theta)]
     saturating = [ae.Source(stats.norm, loc=lambda t, k=k: np.tanh(t[k])) for k in range(3)]
     for name, prior, sources in [
-        ("a source that SciPy computes", stats.norm(0, 1), logistic),
+        ("a source that SciPy computes", stats.norm(0, 1), skewed),
         ("a particle posterior", [stats.norm(0, 1)] * 3, saturating),
     ]:
         problem = ae.Problem(prior, sources, c=1e12, budget=2 * LOGGED)

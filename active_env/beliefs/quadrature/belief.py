@@ -254,8 +254,7 @@ class QuadratureBelief(Belief):
     def mle(self, rows: Ints) -> Floats:
         box = self.problem.central_box
         peaks = np.clip(self.mean(rows), *box.T)
-        scratch = np.empty(self.arrays.weights.shape), np.zeros((2, 5))
-        likelihood_peaks(self._ref, rows, box, *scratch, peaks)
+        likelihood_peaks(self._ref, rows, box, peaks)
         return peaks
 
     def quantiles(self, rows: Ints, levels: Floats) -> Floats:

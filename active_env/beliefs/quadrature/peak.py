@@ -5,7 +5,8 @@ import numpy as np
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.quadrature.mesh import Mesh
-from active_env.compiled import inlined, kernel
+from active_env.compiled import compiled, inlined
+from active_env.compiled.lanes import WIDTH, double, largest, load, maximum, store, where_positive
 
 _LEVEL = 1e-10  # differences of log-likelihood below this are rounding
 _TIE = 0.01  # separate peaks within this are ties: the polish tells them apart no better
@@ -19,18 +20,28 @@ def _value(mesh: Mesh, row: int, slot: int, node: int) -> float:
 
 
 @inlined
-def _value_in_box(mesh: Mesh, box: Floats, row: int, slot: int, node: int) -> float:
-    inside = True
-    for part in range(len(box)):
-        theta = mesh.tiles.theta[mesh.slots.tile[row, slot], part, node]
-        inside &= (box[part, 0] <= theta) & (theta <= box[part, 1])
-    return _value(mesh, row, slot, node) if inside else _NOWHERE
+def _fill_values(mesh: Mesh, box: Floats, row: int, values: Floats) -> float:
+    """`_value` at every node in the box. Returns the highest."""
+    highest = double(_NOWHERE)
+    for slot in range(mesh.n_slots[row]):
+        tile = mesh.slots.tile[row, slot]
+        for node in range(0, values.shape[1], WIDTH):
+            log_prior = load(mesh.tiles.log_prior, (tile, node))
+            value = load(mesh.slots.logs, (row, slot, node)) - log_prior
+            value = where_positive(log_prior + 1e20, value, -1e20)
+            for part in range(len(box)):
+                theta = load(mesh.tiles.theta, (tile, part, node))
+                outside = maximum(box[part, 0] - theta, theta - box[part, 1])
+                value = where_positive(outside, _NOWHERE, value)
+            store(values, (slot, node), value)
+            highest = maximum(value, highest)
+    return float(largest(highest))
 
 
 @inlined
 def _is_summit(mesh: Mesh, values: Floats, slot: int, node: int) -> bool:
-    for stride in mesh.rule.stride:
-        index = node // stride % mesh.rule.order
+    for axis, stride in enumerate(mesh.rule.stride):
+        index = mesh.rule.index[axis, node]
         for step in range(-1, 2, 2):
             inside = 0 <= index + step < mesh.rule.order
             if inside and values[slot, node + step * stride] > values[slot, node] + _LEVEL:
@@ -43,8 +54,8 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
     """Leave the peak near a node in `fit[:, 0]`, and return its height."""
     tile, order = mesh.slots.tile[row, slot], mesh.rule.order
     theta, centre = mesh.tiles.theta[tile], node
-    for stride in mesh.rule.stride:
-        index = node // stride % order
+    for axis, stride in enumerate(mesh.rule.stride):
+        index = mesh.rule.index[axis, node]
         centre += stride * (min(max(index, 1), order - 2) - index)
     height = _value(mesh, row, slot, centre)
     # Each row of `fit`: the offset from the centre, its bounds, the slope and the curvature.
@@ -55,7 +66,7 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
         slope_up = (_value(mesh, row, slot, centre + stride) - height) / max(up, 1e-300)
         fit[part, 4] = 2 * (slope_up - slope_down) / max(up - down, 1e-300)
         fit[part, 3] = slope_up - fit[part, 4] * up / 2
-        index, start = centre // stride % order, mesh.tiles.start[tile, part]
+        index, start = mesh.rule.index[part, centre], mesh.tiles.start[tile, part]
         at_lower_end = start == 0 and index == 1
         at_upper_end = start + mesh.tiles.width[tile, part] == 1 and index == order - 2
         fit[part, 0] = theta[part, node] - middle
@@ -98,30 +109,39 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
     return min(height, _value(mesh, row, slot, node) + 1) - penalty
 
 
-@kernel
-def likelihood_peaks(
-    mesh: Mesh, rows: Ints, box: Floats, values: Floats, fit: Floats, out: Floats
-) -> None:
-    """Fill `out`, using `values` (slots × nodes) and `fit` (2×5) as scratch."""
-    for place in range(len(rows)):
-        row, best_node = rows[place], _NOWHERE
-        for slot in range(mesh.n_slots[row]):
-            for node in range(values.shape[1]):
-                values[slot, node] = _value_in_box(mesh, box, row, slot, node)
-                best_node = max(best_node, values[slot, node])
-        best, nearest = _NOWHERE, np.inf
-        for choosing in range(2):  # first find the best height, then the nearest of its ties
-            for slot in range(mesh.n_slots[row]):
-                for node in range(values.shape[1]):
-                    if values[slot, node] < best_node - 1 or not _is_summit(
-                        mesh, values, slot, node
-                    ):
-                        continue
-                    height, distance = _polish(mesh, box, row, slot, node, fit), 0.0
-                    best = max(best, height)
+@inlined
+def _list_summits(
+    mesh: Mesh, box: Floats, row: int, values: Floats, fit: Floats, out: Floats
+) -> int:
+    """Fill rows of `out` with a peak's height and then its place, and count them."""
+    least, count = _fill_values(mesh, box, row, values) - 1, 0
+    for slot in range(mesh.n_slots[row]):
+        for first in range(0, values.shape[1], WIDTH):
+            if largest(load(values, (slot, first))) < least:
+                continue
+            for node in range(first, first + WIDTH):
+                if values[slot, node] >= least and _is_summit(mesh, values, slot, node):
+                    out[count, 0] = _polish(mesh, box, row, slot, node, fit)
                     for part in range(len(box)):
-                        distance += (fit[part, 0] - mesh.posterior.mean[part, row]) ** 2
-                    if choosing and height >= best - _TIE and distance < nearest:
-                        nearest = distance
-                        for part in range(len(box)):
-                            out[place, part] = fit[part, 0]
+                        out[count, 1 + part] = fit[part, 0]
+                    count += 1
+    return count
+
+
+@compiled
+def likelihood_peaks(mesh: Mesh, rows: Ints, box: Floats, out: Floats) -> None:
+    """Of the peaks that tie for the highest, put the one nearest the mean in `out`."""
+    values, fit = np.empty(mesh.weights.shape), np.zeros((2, 5))
+    summits = np.empty((values.size, 3))
+    for place, row in enumerate(rows):
+        count, best, nearest = _list_summits(mesh, box, row, values, fit, summits), _NOWHERE, np.inf
+        for summit in range(count):
+            best = max(best, summits[summit, 0])
+        for summit in range(count):
+            distance = 0.0
+            for part in range(len(box)):
+                distance += (summits[summit, 1 + part] - mesh.posterior.mean[part, row]) ** 2
+            if summits[summit, 0] >= best - _TIE and distance < nearest:
+                nearest = distance
+                for part in range(len(box)):
+                    out[place, part] = summits[summit, 1 + part]
