@@ -41,7 +41,7 @@ def _fill_values(mesh: Mesh, box: Floats, row: int, values: Floats) -> float:
 @inlined
 def _is_summit(mesh: Mesh, values: Floats, slot: int, node: int) -> bool:
     for axis, stride in enumerate(mesh.rule.stride):
-        index = mesh.rule.index[axis, node]
+        index = mesh.rule.position[axis, node]
         for step in range(-1, 2, 2):
             inside = 0 <= index + step < mesh.rule.order
             if inside and values[slot, node + step * stride] > values[slot, node] + _LEVEL:
@@ -55,7 +55,7 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
     tile, order = mesh.slots.tile[row, slot], mesh.rule.order
     theta, centre = mesh.tiles.theta[tile], node
     for axis, stride in enumerate(mesh.rule.stride):
-        index = mesh.rule.index[axis, node]
+        index = mesh.rule.position[axis, node]
         centre += stride * (min(max(index, 1), order - 2) - index)
     height = _value(mesh, row, slot, centre)
     # Each row of `fit`: the offset from the centre, its bounds, the slope and the curvature.
@@ -66,7 +66,7 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
         slope_up = (_value(mesh, row, slot, centre + stride) - height) / max(up, 1e-300)
         fit[part, 4] = 2 * (slope_up - slope_down) / max(up - down, 1e-300)
         fit[part, 3] = slope_up - fit[part, 4] * up / 2
-        index, start = mesh.rule.index[part, centre], mesh.tiles.start[tile, part]
+        index, start = mesh.rule.position[part, centre], mesh.tiles.start[tile, part]
         at_lower_end = start == 0 and index == 1
         at_upper_end = start + mesh.tiles.width[tile, part] == 1 and index == order - 2
         fit[part, 0] = theta[part, node] - middle

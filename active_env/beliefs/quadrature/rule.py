@@ -25,7 +25,7 @@ class Rule(NamedTuple):
     weight: Singles  # by node
     # By axis:
     stride: Ints
-    index: Ints  # each node's place along it
+    position: Ints  # each node's place along it
     null: Singles  # the two highest Legendre polynomials, to which a resolved density is orthogonal
     # For the gap from each node to the next: how far the slope before it and the slope after it
     # reach across it, and what to add to either reach where there is no such slope or gap.
@@ -59,7 +59,7 @@ def make_rule(parts: int) -> Rule:
         negligible=_NEGLIGIBLE[parts],
         weight=weights[along].prod(axis=0).astype(np.float32),
         stride=order ** np.arange(parts)[::-1],
-        index=along,
+        position=along,
         null=np.ascontiguousarray(null[:, along].swapaxes(0, 1), np.float32),
         reach=np.ascontiguousarray(reach[:, along].swapaxes(0, 1), np.float32),
     )
