@@ -1,5 +1,6 @@
-"""The manual's code and the examples run, and its links lead somewhere."""
+"""Every snippet of the manual runs, and so do the examples. Links lead somewhere."""
 
+import io
 import re
 import runpy
 from pathlib import Path
@@ -8,22 +9,55 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, tmp_path, monkeypatch):
-    text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        exec(compile(block, page.name, "exec"), names)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_tasks_page_is_current():
-    expected = runpy.run_path(ROOT / "docs" / "make_tasks.py")["page"]()
-    assert (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8") == expected
+@each_page
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), anchor
+
+
+@each_page
+def test_snippets(page, command_line, monkeypatch):
+    """In order, in one folder. A Python block whose first line names a file is saved as that."""
+
+    def output_of(command):
+        monkeypatch.setattr("sys.stdin", io.StringIO())
+        status, output, errors = command_line(command.removeprefix("active-env "))
+        assert status == 0, errors
+        return output
+
+    names, text = {"__name__": "__main__"}, page.read_text(encoding="utf-8")
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            if file := re.match(r"# (\w+\.py)\n", block):
+                Path(file[1]).write_text(block, encoding="utf-8")
+            exec(compile(block, page.name, "exec"), names)
+        elif language == "console":
+            command, _, shown = block.removeprefix("$ ").partition("\n")
+            assert shown.strip() in output_of(command)
+        elif language == "sh":
+            for command in (line.partition("#")[0].strip() for line in block.splitlines()):
+                if command.startswith("active-env "):
+                    output_of(command)
+                else:  # these install things, so CI's own script runs them
+                    assert command in (ROOT / ".ci" / "run").read_text(encoding="utf-8")
+        else:
+            assert language in ("json", "text")  # samples of output
+
+
+@pytest.mark.parametrize("name", ["tasks", "api"])
+def test_generated_pages_are_current(name):
+    expected = runpy.run_path(ROOT / "docs" / f"make_{name}.py")["page"]()
+    assert (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8") == expected
 
 
 @pytest.mark.parametrize(

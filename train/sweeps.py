@@ -78,7 +78,7 @@ class Row(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class SweepResults:
-    """Print it for a table."""
+    """What `sweep` returns. Print it for a table."""
 
     rows: list[Row]
     failures: dict[str, str]  # each failed run's error, by the run's name

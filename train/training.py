@@ -31,7 +31,7 @@ _ONE_AT_A_TIME = threading.RLock()
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A run as of its last checkpoint."""
+    """What `train` returns: a run as of its last checkpoint."""
 
     folder: Path
     model: BaseAlgorithm

@@ -24,6 +24,7 @@ _MODULES = {_task_id(found.name): found.name for found in pkgutil.iter_modules(_
 
 
 def task_ids() -> list[str]:
+    """The ids of the suite's tasks."""
     return list(_MODULES)
 
 
