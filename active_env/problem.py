@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from active_env import chance, checks
-from active_env.arrays import Floats, Keys
+from active_env.arrays import Floats, Ints, Keys
 from active_env.compiled import Ref
 from active_env.fingerprint import digest_of, probes_of
 from active_env.fisher import Fisher
@@ -113,6 +113,10 @@ class Problem:
                 raise ValueError(checks.unknown("source", source, self.source_names))
             return self.source_names.index(source)
         return checks.whole("a source's index", source, 0, self.stop - 1)
+
+    def taught(self, counts: Ints) -> Ints:
+        """Readings by source, without the repeats of `once` sources, which teach nothing."""
+        return np.where(self.once, np.minimum(counts, 1), counts)
 
     def draw_theta(self, episode_keys: Keys) -> Floats:
         """m×n: the truth of each episode."""

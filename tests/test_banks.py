@@ -59,6 +59,11 @@ def rows_of(path):
         ("item\tb\nx\t0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
         ("A,B,C,D,difficulty\n2,3,0,1,0.5", "σ(θ − difficulty)", (1, 0.5, 0, 1)),
         ("A,B,C,key,difficulty\n.2,.3,.1,C,0.5", "σ(θ − difficulty)", (1, 0.5, 0, 1)),
+        (
+            "Schwierigkeit;Trennschärfe\n0,5;2",
+            "σ(trennscharfe (θ − schwierigkeit))",
+            (2, 0.5, 0, 1),
+        ),
         ("Option A,Option B,b\n2,3,0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
         ('"a" "b"\n"Item 1" 2 0.5', "σ(a (θ − b))", (2, 0.5, 0, 1)),
         ("a\tb\n1\t2\t0.5", "σ(a (θ − b))", (2, 0.5, 0, 1)),
@@ -82,7 +87,7 @@ def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula,
         ("a,b,c,g\n1,0,0,0", "'c' and 'g' mean the same"),
         ("a,b,c\n1,0,0.2\n\n1,0,25", "row 4: the asymptotes are 25 and 1"),
         ("b,Discrimnation\n0,2", "'Discrimnation' looks like a parameter.*head it slope"),
-        ("b,Trennschärfe (a)\n0,2", "looks like a parameter"),
+        ("b,Erottelu (a)\n0,2", "looks like a parameter"),
         ("b,Chance level\n0,25%", "looks like a parameter.*head it guessing"),
         ("Item ID,Difficulty (%)\nx,40", "looks like a parameter.*head it difficulty"),
         ("A,B,C,Difficulty\n1.2,0.5,0.2,3", "'B' and 'Difficulty' mean the same"),
@@ -266,3 +271,21 @@ def test_an_easy_bank_reports_a_missed_target_for_an_able_person(data):
         a, b, c = items[source]
         run.tell(source, random.random() < c + (1 - c) * special.expit(a * (2 - b)))
     assert (run.stop_reason, run.n_samples) == ("target missed", 85)
+
+
+def test_a_formula_without_a_saved_value_does_not_pass_for_a_blank(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["b", "guessing"], [0, 0.2], [1, "=1/4"]):
+        book.active.append(row)
+    book.save(tmp_path / "bank.xlsx")
+    with pytest.raises(ValueError, match="without a saved value, in a cell B3"):
+        ae.task("AdaptiveTest", bank=tmp_path / "bank.xlsx")
+
+
+def test_options_are_shown_and_a_letter_is_marked_by_the_key(command_line, monkeypatch, tmp_path):
+    (tmp_path / "bank.csv").write_text("item,A,B,key,difficulty\nx,one,two,b,0\ny,1,0,A,3")
+    monkeypatch.setattr("sys.stdin", io.StringIO("B\n1\n"))
+    status, output, error = command_line("run AdaptiveTest --bank bank.csv --log log --c 1e6")
+    assert "A) one\n    B) two" in output
+    assert "estimate 0.41," in output
+    assert (status, "'1' is ambiguous" in error) == (2, True)

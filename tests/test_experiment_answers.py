@@ -127,6 +127,11 @@ def carried(tmp_path):
         ("item,b\nx,0\ny,2", "item,b\nz,3\ny,2\nx,0", [("y", None), ("x", 1)]),
         ("item,b\nx,9\ny,2", "item,b\nx,0", [("x", 1)]),
         ("b\n0\n2", "b\n0\n2\n3", [("2", None), ("1", 1)]),
+        (
+            "id,text,b\nQ1,x,0\nQ2,y,0",
+            "id,text,b\nQ1,z,1\nQ2,x,0\nQ3,y,0",
+            [("Q3", None), ("Q2", 1)],
+        ),
         ("No.,text,b\n1,x,9\n2,y,2", "No.,text,b\n2,y,2\n1,x,0", [("2", None), ("1", 1)]),
     ],
 )
@@ -139,8 +144,9 @@ def test_answers_follow_their_items_into_an_edited_bank(carried, before, after, 
     ("before", "after", "message"),
     [
         ("item,b\nx,0\ny,2", "item,b\ny,2", "'x' was read, and is gone"),
-        ("b\n0\n2", "b\n2\n0", "'1' is only a row's number"),
-        ("No.,text,b\n1,x,0\n2,y,0", "No.,text,b\n1,y,0\n2,x,0\n3,z,1", "only a row's number"),
+        ("b\n0\n2", "b\n2\n0", "'1' may be another source"),
+        ("id,text,b\nQ1,x,0\nQ2,y,2", "id,text,b\nQ1,y,2\nQ2,x,1", "'Q1' may be another source"),
+        ("id,b\nQ1,0\nQ2,2", "id,b\nQ1,1\nQ2,0\nQ3,2", "'Q1' may be another source"),
         ("id,text,b\nx,p,0\ny,q,2", "id,text,b\nx,r,1\ny,s,3", "give its own bank"),
     ],
 )
@@ -176,3 +182,15 @@ def test_a_folder_of_logs_is_scored_from_all_answers_even_while_one_is_open(tmp_
     assert (scores.subjects, scores.without_readings) == (("J. Doe",), ("Absent",))
     assert np.hstack([scores.n_samples, scores.estimate, scores.sd]) == pytest.approx([3, 1.5, 0.5])
     assert scores.interval[0] == pytest.approx(stats.norm(1.5, 0.5).interval(0.95))
+
+
+def test_a_log_that_another_carries_on_gets_no_score_of_its_own(tmp_path):
+    with ae.Experiment(GAUGES, log=tmp_path / "Ben.jsonl") as run:
+        run.tell(0, 1)
+    longer = GAUGES.replace(budget=9)
+    with ae.Experiment(
+        longer, log=tmp_path / "Ben 2.jsonl", start_from=tmp_path / "Ben.jsonl"
+    ) as run:
+        run.tell(0, 2)
+    scores = ae.score(longer, tmp_path)
+    assert (scores.subjects, scores.estimate[0]) == (("Ben 2",), pytest.approx(1))

@@ -17,7 +17,15 @@ _WORDS = {
     "upper": ("u", "upper"),
     "d": ("d",),
 }
+# French, German, Spanish, Italian, Dutch and Portuguese, without accents.
+_TRANSLATED = {
+    "slope": "pente trennscharfe diskrimination discriminacion discriminazione discriminatie "
+    "discriminacao",
+    "difficulty": "difficulte schwierigkeit dificultad difficolta moeilijkheid dificuldade",
+    "lower": "hasard pseudochance ratewahrscheinlichkeit rateparameter azar adivinacion gokkans",
+}
 _ROLES = {word: role for role, words in _WORDS.items() for word in words}
+_ROLES |= {word: role for role, words in _TRANSLATED.items() for word in words.split()}
 # Too vague to read, and too like a parameter to pass over.
 _HINTS = _ROLES | {"alpha": "slope", "chance": "lower", "gamma": "lower", "slip": "upper"}
 _FILLERS = {"item", "irt", "parameter", "param", "par", "asymptote", "pseudo", "logit", "logits"}
@@ -28,10 +36,12 @@ _NAMES = (
     *("itemcode", "question", *ROW_NAMES),
 )
 _TEXTS = ("questiontext", "itemtext", "text", "prompt", "stem", "question")
+_KEYS = ("key", "answerkey", "answer", "correct", "correctanswer")
 
 
 def _words(heading: str) -> list[str]:
-    words = re.split(r"[\s_.:()\[\]-]+", unicodedata.normalize("NFKC", heading).casefold())
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", heading))
+    words = re.split(r"[\s_.:()\[\]-]+", plain.casefold())
     return [word for word in words if word and word not in _FILLERS]
 
 
@@ -95,12 +105,20 @@ def _option_places(table: Table) -> list[int]:
     numbers = [cells.number(cell) for cell in filled if cells.is_number(cell)]
     # Parameters beside a rating of difficulty are all fractions, and have no key.
     has_key = any(
-        {cell.lower() for cell in table.column(place)} <= letters
-        for place in table.places(["key", "answer", "correct", "correctanswer"])
+        {cell.lower() for cell in table.column(at)} <= letters for at in table.places(_KEYS)
     )
     has_words = len(numbers) < sum(not cells.is_missing(cell) for cell in filled)
     are_options = has_key or has_words or all(number.is_integer() for number in numbers)
     return list(places) if len(places) > 1 and are_options else []
+
+
+def choice_places(table: Table) -> tuple[dict[str, int], int | None]:
+    """The columns of a question's options by their letters, and that of the right one's letter."""
+    options = {cells.heading(table.header[place]).upper(): place for place in _option_places(table)}
+    for place, heading in enumerate(table.header):
+        if match := re.fullmatch("(?:option|choice|answer)([a-h])", cells.heading(heading)):
+            options[match[1].upper()] = place
+    return options, next(iter(table.places(_KEYS)), None) if options else None
 
 
 def refuse_unread_parameters(table: Table, places: dict[str, int]) -> None:

@@ -28,10 +28,16 @@ class Item(NamedTuple):
         return np.asarray(1 - self.upper + (self.upper - self.lower) * fall)
 
 
+class Choices(NamedTuple):
+    options: dict[str, str]  # by letter; none for an open question
+    key: str | None  # the right one's letter
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class Bank:
     items: tuple[Item, ...]
     texts: tuple[str, ...]  # each item's question, or empty
+    choices: tuple[Choices, ...]
     formula: str  # in the file's own column names
     ignored: tuple[str, ...]  # columns
 
@@ -69,4 +75,8 @@ class BankProblem(Problem):
 
 def question(problem: Problem, source: int) -> str | None:
     """The text of a source that is an item of a bank, if it has one."""
-    return problem.bank.texts[source] or None if isinstance(problem, BankProblem) else None
+    return (problem.bank.texts[source] or None) if isinstance(problem, BankProblem) else None
+
+
+def choices(problem: Problem, source: int) -> Choices:
+    return problem.bank.choices[source] if isinstance(problem, BankProblem) else Choices({}, None)

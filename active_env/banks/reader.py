@@ -6,7 +6,7 @@ import numpy as np
 
 from active_env.arrays import Floats
 from active_env.banks import columns
-from active_env.banks.items import Bank, Item
+from active_env.banks.items import Bank, Choices, Item
 from active_env.problem import MAX_SOURCES
 from active_env.sheets import cells
 from active_env.sheets.table import Table, read_table
@@ -45,13 +45,23 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
     intercept = -slope * values["difficulty"] if "difficulty" in values else values["intercept"]
     name_place = columns.name_place(table, set(places.values()))
     text_place, names = columns.text_place(table), _item_names(table, name_place)
-    used = {name_place, text_place, *places.values()}
+    options, key_place = columns.choice_places(table)
+    used = {name_place, text_place, key_place, *options.values(), *places.values()}
     return Bank(
         tuple(map(Item, names, *(each.tolist() for each in (slope, intercept, lower, upper)))),
         ("",) * len(names) if text_place is None else tuple(table.column(text_place)),
+        tuple(_choices(row, options, key_place) for row in table.rows),
         _formula({role: columns.symbol(table.header[place]) for role, place in places.items()}),
         tuple(name for place, name in enumerate(table.header) if name and place not in used),
     )
+
+
+def _choices(row: list[str], places: dict[str, int], key_place: int | None) -> Choices:
+    options = {letter: row[place] for letter, place in places.items() if row[place]}
+    key = None if key_place is None else row[key_place].upper()
+    # An option that is itself a letter leaves in doubt which of the two a key means.
+    is_clear = key in options and key not in map(str.upper, options.values())
+    return Choices(options, key if is_clear else None)
 
 
 def _numbers(table: Table, place: int, role: str) -> Floats:

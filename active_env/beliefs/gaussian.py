@@ -161,8 +161,7 @@ class GaussianBelief(Belief):
 
     def mle(self, rows: Ints) -> Floats:
         arrays, (lowest, highest) = self.arrays, self.problem.central_box.T
-        counts = self.ledger.counts[rows]
-        counts = np.where(self.problem.once, np.minimum(counts, 1), counts)
+        counts = self.problem.taught(self.ledger.counts[rows])
         mean = arrays.mean[rows]
         weight = np.sqrt(counts / arrays.noise)
         design = weight[:, :, None] * arrays.coefficients

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 
+from active_env.banks import choices
 from active_env.experiment import Experiment, StopReason
 from active_env.models import FiniteModel
 from active_env.recorded.recording import source_names
@@ -14,6 +15,7 @@ _HELP = (
     "Type the value, or: skip, undo, list, quit, 'correct NAME: value' for an earlier answer, "
     "'NAME: value' for another source."
 )
+_PAUSED = "Paused. The same command goes on from here."
 _REASONS = {
     StopReason.AGENT: "the agent chose to stop",
     StopReason.BUDGET: "the budget is used up",
@@ -34,8 +36,11 @@ def talk_to_person(run: Experiment) -> None:
         except EOFError:
             typed = "quit"
             print()
+        except KeyboardInterrupt:
+            print(f"\n{_PAUSED}")
+            raise
         if typed.lower() in ("quit", "q", "exit"):
-            print("Paused. The same command goes on from here.")
+            print(_PAUSED)
             return
         try:
             print(_obey(run, source, typed))
@@ -73,15 +78,20 @@ def _obey(run: Experiment, asked: int, typed: str) -> str:
     if word.lower() == "correct" and rest and names.get(name) is None:
         return f"{_correct(run, rest)}\n{_summary(run)}"
     source = names.index(name) if name else asked
-    if (reading := _reading(value)) is None:
+    if (reading := _reading(run, source, value)) is None:
         run.skip(source)
     else:
         run.tell(source, reading)
     return _summary(run)
 
 
-def _reading(typed: str) -> float | None:
-    return None if typed.strip().lower() == "skip" else cells.reading(typed.strip())
+def _reading(run: Experiment, source: int, typed: str) -> float | None:
+    (options, key), word = choices(run.problem, source), typed.strip().upper()
+    if key and word in options:
+        return float(word == key)
+    if key and cells.is_number(word):  # it may be an option's text, or its place
+        raise ValueError(f"{typed!r} is ambiguous: give the option's letter, or right or wrong")
+    return None if word == "SKIP" else cells.reading(typed.strip())
 
 
 def take_back(run: Experiment) -> str:
@@ -101,7 +111,8 @@ def _correct(run: Experiment, typed: str) -> str:
         if not 1 <= (number := int(name[1:])) <= len(run.answers):
             raise ValueError(f"there is no answer {name}: the list has {len(run.answers)}")
         name = run.answers[number - 1][0]
-    source, reading = names.index(name), _reading(value)
+    source = names.index(name)
+    reading = _reading(run, source, value)
     run.correct(source, reading, number=number)
     return f"  Corrected to {_shown(run.problem.source_names[source], reading)}"
 
@@ -128,8 +139,11 @@ def _prompt(run: Experiment, source: int) -> str:
         low, high = model.outcomes[[0, -1]]
         outcomes = f" ({low:g} {'or' if high - low == 1 else 'to'} {high:g})"
     name, number = run.problem.source_names[source], len(run.answers) + 1
-    if run.text(source):
-        return f"[{number}] {name}  {_text(run, name)}".rstrip() + "\n    right or wrong: "
+    options, key = choices(run.problem, source)
+    if run.text(source) or options:
+        lines = [f"[{number}] {name}  {_text(run, name)}".rstrip()]
+        lines += [f"{letter}) {text}" for letter, text in options.items()]
+        return "\n    ".join([*lines, "the letter: " if key else "right or wrong: "])
     return f"[{number}] Measure {printable(name)}{outcomes}: "
 
 

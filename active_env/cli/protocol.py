@@ -37,6 +37,7 @@ def _status(run: Experiment, source: int | None) -> dict[str, Any]:
         "source": source,
         "name": None if source is None else run.problem.source_names[source],
         "text": None if source is None else run.text(source),
+        "options": None if source is None else run.options(source),
         "n_samples": run.n_samples,
         "estimate": np.asarray(run.estimate).tolist(),
         "sd": np.asarray(run.sd).tolist(),

@@ -12,7 +12,7 @@ import numpy as np
 from active_env import chance, checks, rules
 from active_env.adapters import as_agent
 from active_env.arrays import Floats
-from active_env.banks import question
+from active_env.banks import choices, question
 from active_env.episodes import Episodes
 from active_env.experiment.answers import Answer, Answers
 from active_env.experiment.log import Log, is_begun
@@ -250,6 +250,10 @@ class Experiment:
     def text(self, source: int | str) -> str | None:
         """The question's wording, for an item of a bank that has it."""
         return question(self.problem, self.problem.source_index(source))
+
+    def options(self, source: int | str) -> dict[str, str]:
+        """The answers to choose from by their letters, for an item of a bank that has them."""
+        return dict(choices(self.problem, self.problem.source_index(source)).options)
 
     def close(self) -> None:
         """Let go of the log. The results can still be read."""

@@ -31,6 +31,9 @@ def answers_by_name(
             source = by_name.get(entry.get("name", ""))
             if is_unchanged:  # so a name that is gone has only been changed
                 source = problem.source_index(entry["source"]) if source is None else source
+            elif len(same := _same_items(problem, entry)) == 1:
+                (source,) = same
+                recognised.append(True)
             elif source is None or _may_be_another(problem, source, entry):
                 if "reading" not in entry:
                     continue  # at worst, a skipped question is asked again
@@ -47,6 +50,20 @@ def answers_by_name(
     return answers
 
 
+def origin_of(path: Path) -> str | None:
+    """The name of the log that this one started from."""
+    with path.open("rb") as file:
+        return (entries.read_header(file, path) or {}).get("start_from")
+
+
+def _same_items(problem: Problem, entry: Entry) -> list[int]:
+    """Those with the logged text and parameters, whatever they are called now."""
+    if not isinstance(problem, BankProblem) or "text" not in entry:
+        return []
+    worded = (index for index, text in enumerate(problem.bank.texts) if text == entry["text"])
+    return [index for index in worded if entries.marks(problem, index)["curve"] == entry["curve"]]
+
+
 def _is_recognised(problem: Problem, source: int, entry: Entry) -> bool:
     marks = entries.marks(problem, source)
     if isinstance(problem, BankProblem) and entry.get("text") in problem.bank.texts:
@@ -54,8 +71,20 @@ def _is_recognised(problem: Problem, source: int, entry: Entry) -> bool:
     return any(entry.get(key) == mark for key, mark in marks.items())
 
 
+def _has_moved(problem: BankProblem, source: int, entry: Entry) -> bool:
+    """Whether the logged text or, without one, the logged curve is only another item's now."""
+    if "text" in entry:
+        return entry["text"] in problem.bank.texts and not _is_recognised(problem, source, entry)
+    curves = [list(item[1:]) for item in problem.bank.items]
+    # Where items share curves, as under round difficulties, a shared one tells nothing.
+    is_telling = len(set(map(tuple, curves))) == len(curves)
+    return is_telling and entry.get("curve") in curves and curves[source] != entry["curve"]
+
+
 def _may_be_another(problem: Problem, source: int, entry: Entry) -> bool:
-    """A row's number passes to another source when rows are sorted, added or deleted."""
+    """A number, or a code that ends in one, passes to another source when rows are renumbered."""
+    if isinstance(problem, BankProblem) and _has_moved(problem, source, entry):
+        return True
     numbers = {
         name
         for index in (source, entry["source"])
@@ -69,6 +98,6 @@ def _doubt(name: object, is_gone: bool) -> str:
     if is_gone:
         return f"{name!r} was read, and is gone: put it back, or {leave_out}"
     return (
-        f"{name!r} is only a row's number, and that row has changed, so it may be another source "
-        f"now: put the rows back as they were, or {leave_out}"
+        f"{name!r} may be another source now, as its row has changed and rows may have been "
+        f"renumbered: put the rows back as they were, or {leave_out}"
     )

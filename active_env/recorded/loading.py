@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from active_env.experiment.entries import SUFFIX, is_log
-from active_env.experiment.transfer import answers_by_name
+from active_env.experiment.transfer import answers_by_name, origin_of
 from active_env.problem import Problem
 from active_env.recorded.reader import read_recording
 from active_env.recorded.recording import Recording, from_triples
@@ -39,8 +39,14 @@ def _from_logs(problem: Problem, path: Path, ignore: Sequence[str]) -> Recording
     # A Mac leaves a hidden companion beside each file on a memory stick.
     if not (logs := [log for log in logs if log == path or not log.name.startswith(".")]):
         raise ValueError(f"there is no log in {path}: name a folder of logs, one log or a table")
-    recording = Recording(problem, "one log a subject")
+    # A log that another has carried on would give its subject a second, stale score.
+    superseded = {origin for log in logs if (origin := origin_of(log)) != log.name}
+    stale = sorted(log.name for log in logs if log.name in superseded)
+    note = f" (left out, as others carry them on: {', '.join(stale)})" if stale else ""
+    recording = Recording(problem, f"one log a subject{note}")
     for log in sorted(logs, key=lambda log: log.name.casefold()):
+        if log.name in superseded:
+            continue
         subject = log.name.removesuffix(SUFFIX)
         for source, reading in answers_by_name(log, problem, ignore) or [(0, None)]:
             recording.add(subject, source, reading)

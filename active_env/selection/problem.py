@@ -100,10 +100,8 @@ class ModelSelection(Problem):
         self.outlier_sd = places.checked_noise(wild, count, "outlier_sd")
         if (self.outlier_sd <= self.noise).any():
             raise ValueError("outlier_sd must be above noise: it is the SD of a wild reading")
-        self.outliers, self.drift = (
-            checked_amount("outliers", outliers, 0.5),
-            checked_amount("drift", drift, 1),
-        )
+        self.outliers = checked_amount("outliers", outliers, 0.5)
+        self.drift = checked_amount("drift", drift, 1)
         self.travel = checked_amount("travel", travel)
         self._set_models(models, model_prior)
         self.prior, self.weights = FieldPrior(self.curves, self.model_prior), np.ones(count)

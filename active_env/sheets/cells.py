@@ -10,8 +10,10 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _WHOLE = re.compile(r"([+-]?\d+)[.,]0")
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "."])
-_TRUTHS = dict.fromkeys(["true", "yes", "y", "right", "correct"], 1.0)
-_TRUTHS |= dict.fromkeys(["false", "no", "n", "wrong", "incorrect"], 0.0)
+# Spreadsheets save TRUE and FALSE in their own language.
+_TRUE = "true yes y right correct vrai wahr verdadero vero waar verdadeiro"
+_FALSE = "false no n wrong incorrect faux falsch falso onwaar"
+_TRUTHS = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 
 
 def _plain(text: str) -> str:

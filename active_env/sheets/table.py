@@ -20,7 +20,20 @@ from active_env.sheets.text import from_cell, printable
 # In order of preference. The semicolon leads so that a lone column may have decimal commas.
 _DELIMITERS = ";\t,| "
 _MOST_ROWS_ABOVE_HEADER = 50
-_SUMMARIES = ("total", "totals", "grandtotal", "average")
+_SUMMARIES = (
+    "total",
+    "totals",
+    "grandtotal",
+    "average",
+    "moyenne",
+    "mittelwert",
+    "durchschnitt",
+    "gesamt",
+    "promedio",
+    "totale",
+    "gemiddelde",
+    "totaal",
+)
 # What R and pandas call a column of row names.
 ROW_NAMES = ("", "x", "unnamed0", "1", "rowname", "rownames")
 _SHEET = re.compile(rf"(.*(?:{'|'.join(map(re.escape, workbook.SUFFIXES))}))#(.+)", re.IGNORECASE)

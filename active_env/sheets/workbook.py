@@ -1,5 +1,6 @@
 """The cells of a workbook's sheets, as the text that a CSV file would hold."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from active_env import checks
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A cell takes about this many times as many bytes in a workbook's XML as in a CSV file.
 _XML_FACTOR = 5
+_UNSAVED = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>|</c>)'
+)
 
 
 def read_sheets(path: Path, only: str, max_bytes: int) -> dict[str, list[list[str]]]:
@@ -22,6 +26,7 @@ def read_sheets(path: Path, only: str, max_bytes: int) -> dict[str, list[list[st
                         f"{path} unpacks to over the limit of {_XML_FACTOR * max_bytes // 10**6} "
                         "MB: save the table as CSV, or use a part of it"
                     )
+                _require_saved_values(path, archive)
         with calamine.load_workbook(path) as book:
             visible = calamine.SheetVisibleEnum.Visible
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
@@ -32,6 +37,16 @@ def read_sheets(path: Path, only: str, max_bytes: int) -> dict[str, list[list[st
         raise ValueError(
             f"{path} cannot be read as a workbook ({error}): save the table as CSV"
         ) from None
+
+
+def _require_saved_values(path: Path, archive: zipfile.ZipFile) -> None:
+    """Programs that write formulas leave out their values, which would then pass for blanks."""
+    for part in archive.namelist():
+        if part.startswith("xl/worksheets/") and (found := _UNSAVED.search(archive.read(part))):
+            raise ValueError(
+                f"{path} has a formula without a saved value, in a cell {found[1].decode()}: open "
+                "it in a spreadsheet program, and save it again"
+            )
 
 
 def _rows(book: calamine.CalamineWorkbook, name: str, max_cells: int) -> list[list[str]]:

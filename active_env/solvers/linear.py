@@ -55,4 +55,4 @@ class LinearSolution(CountingSolution):
         return np.zeros(self.states), cost, 0.0
 
     def _counts(self, state: State) -> Ints:
-        return np.where(self.problem.once, np.minimum(state.counts, 1), state.counts)
+        return self.problem.taught(state.counts)

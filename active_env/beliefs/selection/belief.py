@@ -94,8 +94,7 @@ class SelectionBelief(Belief):
 
     def model_fit(self, rows: Ints) -> Floats:
         problem, fits = self.problem, self.model_mean(rows)
-        counts = self.ledger.counts[rows]
-        counts = np.where(problem.once, np.minimum(counts, 1), counts)
+        counts = problem.taught(self.ledger.counts[rows])
         averages = self.arrays.totals[rows, : problem.stop] / np.maximum(counts, 1)
         for model, curves in enumerate(problem.curves):
             if curves.is_parametric:

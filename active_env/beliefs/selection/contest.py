@@ -128,12 +128,8 @@ def divergence(gap: Lanes, one: Lanes, other: Lanes) -> Lanes:
 
 @outlined
 def _show(contest: Contest, row: int, screen: Screen) -> None:
-    ledger, odds, raw, models = (
-        contest.ledger,
-        contest.posterior,
-        screen.raw,
-        len(contest.log_prior),
-    )
+    ledger, odds, raw = contest.ledger, contest.posterior, screen.raw
+    models = len(contest.log_prior)
     leader, rival, second = odds.leader[row], 0, -1.0
     for model in range(models):
         raw[row, model] = odds.probability[row, model]
