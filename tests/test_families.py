@@ -34,6 +34,9 @@ SOURCES = {
     "large binom": ae.Source(stats.binom, n=3000, p=lambda t: t / (t + 9)),
     "nbinom": ae.Source(stats.nbinom, n=3, p=lambda t: 3 / (3 + 8 * t)),
     "clumped nbinom": ae.Source(stats.nbinom, n=0.4, p=lambda t: 1 / (1 + 50 * t)),
+    "egg counts": ae.Source(stats.nbinom, n=0.1, p=lambda t: 0.1 / (0.1 + 1e4 * t)),
+    "probit": ae.Source(stats.binom, n=500, p=lambda t: special.ndtr(4 - 5 * t)),
+    "t of a scale": ae.Source(stats.t, df=2, scale=np.square),
     "gamma": ae.Source(stats.gamma, a=identity, scale=np.sqrt),
     "t": ae.Source(stats.t, df=4, loc=identity, scale=np.sqrt),
     "sharp cauchy": ae.Source(stats.cauchy, loc=identity, scale=0.02),
@@ -52,7 +55,7 @@ def alone(source, prior=PRIOR):
 
 def readings_and_widths(source):
     if isinstance(source.family, stats.rv_discrete):
-        readings = np.arange(3000.0)
+        readings = np.append(np.arange(3000.0), np.geomspace(3001, 1e8, 1000).round())
     elif frozen(source, 1.0).support()[0] == 0:
         readings = np.exp(np.linspace(-40, 8, 3000))
     else:

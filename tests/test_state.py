@@ -170,6 +170,31 @@ def test_mle(name, history, peak):
     assert state.mle[0] == pytest.approx(np.ravel(peak), abs=0.04 * state.cost[0] ** 0.5)
 
 
+@pytest.mark.parametrize("counts", [[70], [3], [20, 31, 26], [4000]])
+def test_on_a_ridge_the_mle_is_near_the_mean(counts):
+    """Counts tell only the product of a rate and an efficiency."""
+    source = ae.Source(stats.poisson, mu=lambda theta: theta[0] * theta[1])
+    prior = [stats.gamma(2, scale=np.mean(counts)), stats.beta(8, 2)]
+    state = told(alone(source, prior), [(0, count) for count in counts]).state
+    noise = np.sqrt(np.mean(counts) / len(counts))
+    assert state.mle[0].prod() == pytest.approx(np.mean(counts), abs=0.2 * noise)
+    assert (abs(state.mle - state.mean) < 1.5 * state.sd).all()
+
+
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_gain_at_a_large_offset(offset):
+    source = ae.Source(stats.norm, loc=identity, scale=0.02)
+    assert told(alone(source, stats.norm(offset, 0.01)), []).state.gain[0] == pytest.approx(
+        2e-5, rel=0.01
+    )
+
+
+def test_gain_under_a_heavy_tail_is_near_the_linear_estimates():
+    prior = stats.lognorm(2)
+    state = told(alone(ae.Source(stats.poisson, mu=identity), prior), []).state
+    assert state.gain[0, 0] > 0.9 * prior.var() ** 2 / (prior.var() + prior.mean())
+
+
 def test_state_is_read_only_and_has_no_theta():
     env = gym.make("ActiveEnv/Ramsey-v0")
     env.reset(seed=0)

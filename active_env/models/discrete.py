@@ -125,4 +125,4 @@ class TrialsModel(_CountModel):
     def _standardise(self, parameters: Floats, slopes: Floats) -> Floats:
         n, p, _ = parameters
         spread = (p if self._is_binomial else p * p) * (1 - p)
-        return np.where(spread > 0, slopes[:, 1:2] * np.sqrt(n / spread), 0)
+        return np.where(spread > 0, slopes[:, 1:2] * np.sqrt(n) / np.sqrt(spread), 0)

@@ -10,127 +10,22 @@ import math
 import numpy as np
 
 from active_env.arrays import Floats, Ints, Singles
-from active_env.compiled import compiled, inlined, outlined
+from active_env.beliefs.lookahead.readings import READINGS, realise, spread
+from active_env.compiled import compiled, inlined
 from active_env.compiled.lanes import (
     WIDTH,
     Lanes,
     double,
     exp,
-    largest,
     load,
-    log,
     maximum,
     minimum,
     single,
-    sqrt,
     store,
     total,
     where_positive,
 )
-from active_env.models.sensors import (
-    BINOMIAL,
-    GAMMA,
-    LAPLACE,
-    LOGISTIC,
-    LOGNORMAL,
-    NEGATIVE_BINOMIAL,
-    POISSON,
-    SHIFT,
-    STUDENT,
-    WEIBULL,
-    Sensors,
-)
-
-_READINGS = 28
-
-
-@inlined
-def _is_count(family: int) -> bool:
-    return POISSON <= family <= NEGATIVE_BINOMIAL
-
-
-@inlined
-def _centre_and_width(sensors: Sensors, source: int, terms: Floats, at: int) -> tuple[Lanes, Lanes]:
-    """Of sixteen points' readings: as they are, as roots of counts, or as logarithms."""
-    family, constant = sensors.family[source], sensors.constant[source]
-    if family == SHIFT:
-        return load(terms, (0, 0, at)), double(1 / constant)
-    second, third = load(terms, (0, 1, at)), load(terms, (0, 2, at))
-    if family == GAMMA:
-        per_shape = 1.0 / maximum(third + 1.0, 1e-3)
-        centre = double(log(single(-1.0 / (second * per_shape))))
-        return centre, sqrt(per_shape + per_shape * per_shape * 0.25)
-    if not _is_count(family):
-        return second, 1.0 / maximum(third, 1e-100)
-    clumping = (int(family == NEGATIVE_BINOMIAL) - int(family == BINOMIAL)) / constant
-    return sqrt(third), sqrt(maximum(third * clumping + 1.0, 1e-6)) * 0.5
-
-
-@inlined
-def _reach(family: int, constant: float) -> tuple[float, float]:
-    """How many widths the noise reaches down and up."""
-    if family == STUDENT:
-        return 3 + 150 / constant**2, 3 + 150 / constant**2
-    if family in (LOGISTIC, LAPLACE):
-        return 7.0, 7.0
-    if family in (GAMMA, WEIBULL):
-        return 7.0, 4.0
-    return 4.0, 5.0 if _is_count(family) else 4.0
-
-
-@outlined
-def _spread_readings(
-    sensors: Sensors, source: int, terms: Floats, mass: Singles, readings: Floats
-) -> None:
-    """Fill in readings and their widths, as `_centre_and_width` measures, densest in the middle."""
-    down, up = _reach(sensors.family[source], sensors.constant[source])
-    mean = variance = double(0.0)
-    for at in range(0, len(mass), WIDTH):
-        mean += _centre_and_width(sensors, source, terms, at)[0] * double(load(mass, (at,)))
-    middle, below, above = total(mean), double(0.0), double(0.0)
-    for at in range(0, len(mass), WIDTH):
-        centre, width = _centre_and_width(sensors, source, terms, at)
-        offset, weight = centre - middle, double(load(mass, (at,)))
-        variance += (offset * offset + width * width) * weight
-        below = maximum(where_positive(weight - 1e-7, width * down - offset, 0.0), below)
-        above = maximum(where_positive(weight - 1e-7, width * up + offset, 0.0), above)
-    unit, lowest = math.sqrt(total(variance)), largest(below)
-    if _is_count(sensors.family[source]):
-        lowest = min(lowest, middle)
-    first, last = -math.asinh(lowest / unit), math.asinh(largest(above) / unit)
-    step = (last - first) / (_READINGS - 1)
-    power, factor = math.exp(first), math.exp(step)
-    for index in range(_READINGS):
-        readings[0, index] = middle + unit * (power - 1 / power) / 2
-        readings[1, index] = step * unit * (power + 1 / power) / 2
-        power *= factor
-
-
-@outlined
-def _weigh_readings(sensors: Sensors, source: int, readings: Floats) -> None:
-    """Turn those into real readings, and what their scores lack of the log of a chance."""
-    family, constant = sensors.family[source], sensors.constant[source]
-    values, weights = readings[0], readings[1]
-    for index in range(_READINGS if _is_count(family) else 0):
-        least = values[index - 1] + 1 if index else 0.0  # so that small counts are summed exactly
-        most = constant - (_READINGS - 1 - index) if family == BINOMIAL else np.inf
-        values[index] = min(max(np.rint(values[index] ** 2), least), most)
-    for index in range(_READINGS):
-        value = values[index]
-        if _is_count(family):
-            before = values[index - 1] if index else value - 1
-            after = values[index + 1] if index + 1 < _READINGS else value + 1
-            weights[index] = math.log(max(after - before, 1.0)) - math.lgamma(value + 1)
-        else:
-            weights[index] = math.log(weights[index])
-        if family == BINOMIAL:
-            weights[index] -= math.lgamma(constant - value + 1)
-        elif family == NEGATIVE_BINOMIAL:
-            weights[index] += math.lgamma(constant + value)
-        elif family == GAMMA or family >= LOGNORMAL:
-            value = max(min(value, 230.0), -690.0)
-            weights[index] += value * (family == GAMMA)
-            values[index] = math.exp(value)
+from active_env.models.sensors import STUDENT, Sensors
 
 
 @inlined
@@ -145,11 +40,11 @@ def _likelihoods(
 ) -> tuple[Lanes, Lanes]:
     """Fill `chances` for sixteen points; give a and b that make a·chance + b·chance² sum to 1."""
     top, mass, squares = double(-np.inf), single(0.0), single(0.0)
-    for index in range(_READINGS):
+    for index in range(READINGS):
         value = sensors.score(source, readings[0, index], terms, 0, 0, at) + readings[1, index]
         store(logs, (index, 0), value)
         top = maximum(value, top)
-    for index in range(_READINGS):
+    for index in range(READINGS):
         chance = exp(single(load(logs, (index, 0)) - top))
         chance = where_positive(chance - 1e-12, chance, 0.0)  # tinier ones slow the arithmetic
         store(chances, (index, 0), chance)
@@ -165,6 +60,17 @@ def _likelihoods(
     return factor, rest
 
 
+@inlined
+def _set_importance(moments: Singles, start: int, count: int, out: Singles) -> None:
+    """Mostly each point's share of the cost, which under a heavy tail lies far from the mass."""
+    for at in range(0, count, WIDTH):
+        mass, cost = load(moments, (0, start + at)), single(0.0)
+        for moment in range(1, len(moments)):
+            value = load(moments, (moment, start + at))
+            cost += value * (value / maximum(mass, 1e-30))
+        store(out, (at,), mass * 0.2 + cost * 0.8)
+
+
 @compiled
 def explained_shares(
     sensors: Sensors,
@@ -177,11 +83,13 @@ def explained_shares(
 ) -> Floats:
     """Posterior × source, for a `Cloud` whose points have the terms `table[tiles, :, nodes]`."""
     shares = np.zeros((len(starts) - 1, len(sources)))
-    terms, readings = np.empty((1, 3, len(tiles))), np.empty((2, _READINGS))
-    logs, chances = np.empty((_READINGS, WIDTH)), np.empty((_READINGS, WIDTH), np.float32)
-    tally = np.empty((len(moments), _READINGS, WIDTH), np.float32)
+    terms, readings = np.empty((1, 3, len(tiles))), np.empty((2, READINGS))
+    logs, chances = np.empty((READINGS, WIDTH)), np.empty((READINGS, WIDTH), np.float32)
+    tally = np.empty((len(moments), READINGS, WIDTH), np.float32)
+    importance = np.empty(len(tiles), np.float32)
     for row in range(len(shares)):
         start, count = starts[row], starts[row + 1] - starts[row]
+        _set_importance(moments, start, count, importance)
         for column, source in enumerate(sources):
             first = sensors.first_term[source]
             for term in range(sensors.first_term[source + 1] - first):
@@ -189,19 +97,19 @@ def explained_shares(
                     place = np.uint64(start + point)
                     tile, node = np.uint64(tiles[place]), np.uint64(nodes[place])
                     terms[0, term, point] = table[tile, first + term, node]
-            _spread_readings(sensors, source, terms, moments[0, start : start + count], readings)
-            _weigh_readings(sensors, source, readings)
+            spread(sensors, source, terms, importance[:count], readings)
+            realise(sensors, source, readings)
             tally[:] = 0
             for at in range(0, count, WIDTH):
                 a, b = _likelihoods(sensors, source, terms, at, readings, logs, chances)
                 for moment in range(len(moments)):
                     values = load(moments, (moment, start + at))
                     linear, square = a * values, b * values
-                    for index in range(_READINGS):
+                    for index in range(READINGS):
                         chance = load(chances, (index, 0))
                         sums = load(tally, (moment, index, 0)) + chance * (linear + square * chance)
                         store(tally, (moment, index, 0), sums)
-            for index in range(_READINGS):
+            for index in range(READINGS):
                 per_chance = 1 / max(total(load(tally, (0, index, 0))), 1e-12)
                 for moment in range(1, len(moments)):
                     shares[row, column] += total(load(tally, (moment, index, 0))) ** 2 * per_chance

@@ -50,6 +50,26 @@ def _is_summit(mesh: Mesh, values: Floats, slot: int, node: int) -> bool:
 
 
 @inlined
+def _doubt(mesh: Mesh, row: int, slot: int, centre: int, fit: Floats, twist: float) -> float:
+    """How far the quadratic may be off, from the nodes around it that it was not fitted to."""
+    order, theta = mesh.rule.order, mesh.tiles.theta[mesh.slots.tile[row, slot]]
+    across = 2 * order if 2 * mesh.rule.position[0, centre] < order else -2 * order
+    along = 2 if 2 * mesh.rule.position[1, centre] < order else -2
+    doubt = 0.0
+    for index, step in enumerate((order + 1, order - 1, 1 - order, -1 - order, across, along)):
+        x, y = (
+            theta[0, centre + step] - theta[0, centre],
+            theta[1, centre + step] - theta[1, centre],
+        )
+        rise = x * (fit[0, 3] + x * fit[0, 4] / 2 + y * twist) + y * (fit[1, 3] + y * fit[1, 4] / 2)
+        real = _value(mesh, row, slot, centre + step) - _value(mesh, row, slot, centre)
+        doubt = max(
+            doubt, abs(rise - real) * (1.0 if index < 4 else 0.2)
+        )  # two steps out, errors grow
+    return doubt
+
+
+@inlined
 def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats) -> float:
     """Leave the peak near a node in `fit[:, 0]`, and return its height."""
     tile, order = mesh.slots.tile[row, slot], mesh.rule.order
@@ -72,13 +92,14 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
         fit[part, 0] = theta[part, node] - middle
         fit[part, 1] = max(box[part, 0] - middle, -np.inf if at_lower_end else down)
         fit[part, 2] = min(box[part, 1] - middle, np.inf if at_upper_end else up)
-    twist = 0.0
+    twist = doubt = 0.0
     if len(box) == 2:
         for corner in range(4):
             first, second = corner // 2 * 2 - 1, corner % 2 * 2 - 1
             twist += first * second * _value(mesh, row, slot, centre + first * order + second)
         twist /= max(theta[0, centre + order] - theta[0, centre - order], 1e-150)
         twist /= max(theta[1, centre + 1] - theta[1, centre - 1], 1e-150)
+        doubt = _doubt(mesh, row, slot, centre, fit, twist)
     for sweep in range(1 if len(box) == 1 else 16):
         part = sweep % 2
         low, high, curvature = fit[part, 1], fit[part, 2], fit[part, 4]
@@ -105,8 +126,41 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
         ):
             penalty = 2 * _TIE
         fit[part, 0] = middle + offset
-    # Beside a cliff the quadratic overshoots.
-    return min(height, _value(mesh, row, slot, node) + 1) - penalty
+    # Beside a cliff, or on a tile too coarse for a ridge, the quadratic overshoots.
+    at_node = _value(mesh, row, slot, node)
+    return min(max(height - doubt, min(height, at_node)), at_node + 1) - penalty
+
+
+@inlined
+def _follow_ridge(mesh: Mesh, row: int, values: Floats, least: float, peak: Floats) -> None:
+    """Move `peak` to the nearest place to the mean that is as high, if that is over an SD away."""
+    posterior, order = mesh.posterior, mesh.rule.order
+    x, y = peak[0], peak[1]
+    mean_x, mean_y = posterior.mean[0, row], posterior.mean[1, row]
+    nearest = (x - mean_x) ** 2 + (y - mean_y) ** 2
+    for slot in range(mesh.n_slots[row]):
+        theta = mesh.tiles.theta[mesh.slots.tile[row, slot]]
+        for node in range(values.shape[1]):
+            for axis in range(2 if values[slot, node] > least - 0.5 else 0):
+                stride = mesh.rule.stride[axis]
+                if not 0 < mesh.rule.position[axis, node] < order - 1:
+                    continue
+                fall_down = values[slot, node] - values[slot, node - stride]
+                fall_up = values[slot, node] - values[slot, node + stride]
+                if min(fall_down, fall_up) < 0 or not _LEVEL < max(fall_down, fall_up) < 5:
+                    continue
+                down = theta[axis, node] - theta[axis, node - stride]
+                up = theta[axis, node + stride] - theta[axis, node]
+                bend = (fall_down / down + fall_up / up) / (down + up)
+                shift = (fall_down / down - bend * down) / (2 * bend)
+                crest_x = theta[0, node] + shift * (axis == 0)
+                crest_y = theta[1, node] + shift * (axis == 1)
+                distance = (crest_x - mean_x) ** 2 + (crest_y - mean_y) ** 2
+                if values[slot, node] + bend * shift * shift >= least and distance < nearest:
+                    nearest, x, y = distance, crest_x, crest_y
+    moved = (x - peak[0]) ** 2 / posterior.covariance[0, 0, row]
+    if moved + (y - peak[1]) ** 2 / posterior.covariance[1, 1, row] > 1:
+        peak[0], peak[1] = x, y
 
 
 @inlined
@@ -145,3 +199,5 @@ def likelihood_peaks(mesh: Mesh, rows: Ints, box: Floats, out: Floats) -> None:
                 nearest = distance
                 for part in range(len(box)):
                     out[place, part] = summits[summit, 1 + part]
+        if len(box) == 2:
+            _follow_ridge(mesh, row, values, best - _TIE, out[place])

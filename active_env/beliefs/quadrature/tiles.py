@@ -80,7 +80,7 @@ class TileStore:
         if count * self._tile_bytes > _MAX_BYTES:
             raise ValueError(
                 f"these posteriors need over {_MAX_BYTES // 2**30} GB of tables: "
-                "run fewer episodes at a time"
+                "use fewer envs or a smaller batch_size, or parts of θ that the sources tell apart"
             )
         if count >= len(self.tiles.volume):  # compiled code reads a little past the last tile
             # Pages that are never written take no memory.

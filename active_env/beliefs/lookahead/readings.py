@@ -1,0 +1,149 @@
+"""A few readings of one source that span all that a posterior predicts, with their weights.
+
+They are laid out on the scale where the noise is most even: as they are, as logarithms, or for
+counts as roots.
+"""
+
+import math
+
+import numpy as np
+
+from active_env.arrays import Floats, Singles
+from active_env.compiled import inlined, outlined
+from active_env.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    double,
+    largest,
+    load,
+    log,
+    maximum,
+    single,
+    sqrt,
+    total,
+    where_positive,
+)
+from active_env.models.sensors import (
+    BINOMIAL,
+    GAMMA,
+    LAPLACE,
+    LOGISTIC,
+    LOGNORMAL,
+    NEGATIVE_BINOMIAL,
+    POISSON,
+    SHIFT,
+    STUDENT,
+    WEIBULL,
+    Sensors,
+)
+
+READINGS = 28
+
+
+@inlined
+def _is_count(family: int) -> bool:
+    return POISSON <= family <= NEGATIVE_BINOMIAL
+
+
+@inlined
+def _is_clumped(family: int, constant: float) -> bool:
+    """Such counts pile up at 0 and trail off over decades, so they go by log(count + 1)."""
+    return family == NEGATIVE_BINOMIAL and constant < 1
+
+
+@inlined
+def _outline(
+    sensors: Sensors, source: int, terms: Floats, at: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The centre and width of sixteen points' readings, and how far they reach down and up."""
+    family, constant = sensors.family[source], sensors.constant[source]
+    if family == SHIFT:
+        width = double(1 / constant)
+        return load(terms, (0, 0, at)), width, width * 4.0, width * 4.0
+    second, third = load(terms, (0, 1, at)), load(terms, (0, 2, at))
+    if _is_clumped(family, constant):
+        centre = double(log(single(third / constant + 1.0)))
+        return centre, double(1.0), double(9 / constant), double(2.5)
+    if _is_count(family):
+        clumping = (int(family == NEGATIVE_BINOMIAL) - int(family == BINOMIAL)) / constant
+        width = sqrt(maximum(third * clumping + 1.0, 1e-6)) * 0.5
+        return sqrt(third), width, width * 4.0, width * 5.0
+    if family == GAMMA:
+        shape = maximum(third + 1.0, 1e-2)
+        centre, width = double(log(single((-0.5 - shape) / second))), 1.0 / sqrt(shape + 0.5)
+        return centre, width, width * 4.0 + 7.0 / shape, width * 3.5
+    down = up = 7.0 if family in (LOGISTIC, LAPLACE) else 4.0
+    if family == STUDENT:
+        down = up = 3 + 150 / constant**2
+    elif family == WEIBULL:
+        down = 7.0
+    width = 1.0 / maximum(third, 1e-100)
+    return second, width, width * down, width * up
+
+
+@outlined
+def spread(sensors: Sensors, source: int, terms: Floats, shares: Singles, out: Floats) -> None:
+    """Fill `out` with places on that scale and their widths, densest where `shares` lie."""
+    origin = largest(_outline(sensors, source, terms, 0)[0])  # so that no offset swamps the sums
+    sharpness = mean = square = double(0.0)
+    lowest = highest = double(-np.inf)
+    for at in range(0, len(shares), WIDTH):
+        centre, width, down, up = _outline(sensors, source, terms, at)
+        offset, share = centre - origin, double(load(shares, (at,)))
+        weight = share / width  # sharp readings need the close spacing
+        sharpness += weight
+        mean += offset * weight
+        square += offset * offset * weight
+        lowest = maximum(where_positive(share - 1e-7, down - offset, -np.inf), lowest)
+        highest = maximum(where_positive(share - 1e-7, up + offset, -np.inf), highest)
+    noise, family = 1 / total(sharpness), sensors.family[source]
+    middle = total(mean) * noise
+    unit = math.sqrt(max(total(square) * noise - middle * middle, 0.0) + noise * noise)
+    below, above = largest(lowest) + middle, largest(highest) - middle
+    if _is_count(family):
+        below = min(below, origin + middle)
+    if _is_clumped(family, sensors.constant[source]):
+        unit = below + above  # even steps, or the first counts would be too far apart
+    first, last = -math.asinh(below / unit), math.asinh(above / unit)
+    step = (last - first) / (READINGS - 1)
+    power, factor = math.exp(first), math.exp(step)
+    for index in range(READINGS):
+        out[0, index] = origin + middle + unit * (power - 1 / power) / 2
+        out[1, index] = step * unit * (power + 1 / power) / 2
+        power *= factor
+
+
+@outlined
+def realise(sensors: Sensors, source: int, out: Floats) -> None:
+    """Turn those into readings, and what their scores lack of the log of a chance."""
+    family, constant = sensors.family[source], sensors.constant[source]
+    if _is_count(family):
+        _realise_counts(family, constant, out[0], out[1])
+        return
+    for index in range(READINGS):
+        out[1, index] = math.log(out[1, index])
+        if family == GAMMA or family >= LOGNORMAL:
+            place = max(min(out[0, index], 230.0), -690.0)
+            out[0, index] = math.exp(place)
+            out[1, index] += place * (family == GAMMA)
+
+
+@inlined
+def _realise_counts(family: int, constant: float, counts: Floats, weights: Floats) -> None:
+    is_clumped = _is_clumped(family, constant)
+    for index in range(READINGS):
+        count = np.rint(math.expm1(counts[index]) if is_clumped else counts[index] ** 2)
+        least = counts[index - 1] + 1 if index else 0.0  # so that small counts are summed exactly
+        most = constant - (READINGS - 1 - index) if family == BINOMIAL else np.inf
+        counts[index] = min(max(count, least), most)
+    for index, count in enumerate(counts):
+        before = counts[index - 1] if index else count - 1
+        after = counts[index + 1] if index + 1 < READINGS else count + 1
+        span = after - before
+        if is_clumped and before >= 0 and span > 2:
+            span = (count + 1) * math.log((after + 1) / (before + 1))
+        weights[index] = math.log(max(span, 1.0)) - math.lgamma(count + 1)
+        if family == BINOMIAL:
+            weights[index] -= math.lgamma(constant - count + 1)
+        elif family == NEGATIVE_BINOMIAL:
+            weights[index] += math.lgamma(constant + count)
