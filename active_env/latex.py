@@ -1,11 +1,10 @@
 """A benchmark as one LaTeX table."""
 
-import math
-
 from active_env import tables
 from active_env.estimate import Estimate
 from active_env.tables import Record
 
+_OPEN = "Above the best built-in agent, as the optimum is unknown."
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega"
@@ -28,7 +27,7 @@ def _number(estimate: Estimate, places: int | None = None) -> str:
     mean, margin = estimate
     if places is None:
         places = 2 if abs(mean) < 10 else 1 if abs(mean) < 100 else 0
-    spread = "" if math.isnan(margin) else rf"{{\scriptstyle\,\pm\,{margin:.{places}f}}}"
+    spread = "" if not round(margin, places) > 0 else rf"{{\scriptstyle\,\pm\,{margin:.{places}f}}}"
     return f"${mean:z.{places}f}{spread}$"
 
 
@@ -43,22 +42,24 @@ def table(suite: Record, names: list[str]) -> str:
         ]
         for record in records
     ]
-    foot = [["Score", *(_number(Estimate.from_dict(score), 2) for score in scores)]]
+    foot = [[r"Score $\uparrow$", *(_number(Estimate.from_dict(score), 2) for score in scores)]]
     if any(score["tasks"] < len(records) for score in scores):
         foot.append(["Tasks scored", *(str(score["tasks"]) for score in scores)])
     if any(seeds := [tables.seed_count(records, name) for name in names]):
         foot.append(["Training seeds", *(count or "--" for count in seeds)])
-    blocks = [[[r"Excess cost (\%)", *map(_text, names)]], body, foot]
+    blocks = [[[r"Excess cost (\%) $\downarrow$", *map(_text, names)]], body, foot]
+    note = rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\footnotesize $^\dagger$ {_OPEN}}}"
     return "\n".join(
         [
             f"% active-env {_text(suite['version'])}, {_text(suite['protocol'])} protocol. "
             r"Needs \usepackage{booktabs}.",
-            "% Cost above the optimum, or with a dagger above the best built-in agent.",
-            "% The intervals are 95%, over episodes and training seeds.",
+            "% Cost above the optimum, with 95% intervals over episodes and training seeds.",
+            "% An interval that rounds to 0 is left out.",
             rf"\begin{{tabular}}{{l{'r' * len(names)}}}",
             r"\toprule",
             "\\midrule\n".join("".join(" & ".join(r) + " \\\\\n" for r in rows) for rows in blocks)
             + r"\bottomrule",
+            *[note] * any(not record["optimum"] for record in records),
             "\\end{tabular}\n",
         ]
     )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from active_env.pictures.drawing import Picture
 
 _MAX_BYTES = 200_000_000
-_BUILT_IN_SHOWN = 4  # with one or two of the user's, as many as a page's width holds
+_COLUMNS = 4  # as many as a narrow page holds
 
 
 class Benchmark:
@@ -60,7 +60,10 @@ class Benchmark:
     def _shown(self, agents: Iterable[str] | None) -> list[str]:
         scored, own = list(self.scores), list(self._suite.get("own_agents", []))
         if not agents:
-            return own + [name for name in scored if name not in own][:_BUILT_IN_SHOWN]
+            others = sorted(
+                set(scored) - set(own), key=lambda name: (-self.scores[name].mean, name)
+            )
+            return own + others[: max(_COLUMNS - len(own), 2)]
         names = [agents] if isinstance(agents, str) else list(agents)
         for name in names:
             if name not in scored:
@@ -68,7 +71,7 @@ class Benchmark:
         return names
 
     def to_latex(self, agents: Iterable[str] | None = None) -> str:
-        """A booktabs table of these agents; by default yours and the first four built-in ones."""
+        """A booktabs table of these agents; by default yours and the best built-in ones."""
         return latex.table(self._suite, self._shown(agents))
 
     def plot(self, agents: Iterable[str] | None = None) -> "Picture":

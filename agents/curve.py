@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -109,6 +110,15 @@ class LearningCurve:
         above = f"{unit} above {'the optimum' if self._solution else self.reference}"
         return curve.draw(runs, levels, str(self.problem), above, axes)
 
+    @staticmethod
+    def plot_all(curves: "Iterable[LearningCurve]") -> "Figure":
+        """Several tasks' curves in one Figure, as wide as a page."""
+        from active_env.pictures import curve
+
+        if not (panels := [(one.problem.name, one.plot) for one in curves]):
+            raise ValueError("there is no curve to plot")
+        return curve.draw_grid(panels)
+
     def _identity(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
@@ -126,7 +136,8 @@ class LearningCurve:
         """Add the points that `save` wrote, such as those of a seed from another process."""
         try:
             stored = json.loads(Path(file).read_text(encoding="utf-8"))
-            differing = [key for key, value in self._identity().items() if stored[key] != value]
+            ours = self._identity().items()
+            differing = [f"{key} ({stored[key]})" for key, value in ours if stored[key] != value]
             points = {tuple(row[:3]): Measurement(*row[3:]) for row in stored["points"]}
         except (ValueError, LookupError, TypeError):
             raise ValueError(f"{file} holds no curve: name a file that `save` wrote") from None

@@ -76,9 +76,7 @@ def benchmark(
         if on_task:
             on_task(records[-1])
     is_custom = episodes or not set(labelled) <= set(task_ids())
-    return _summary(
-        records, list(entries), "custom" if is_custom else "full" if full else "default"
-    )
+    return summary(records, list(entries), "custom" if is_custom else "full" if full else "default")
 
 
 def seed_of(label: str) -> int:
@@ -169,7 +167,7 @@ def _run_task(
     }
 
 
-def _summary(records: list[Record], own: list[str], protocol: str) -> Benchmark:
+def summary(records: list[Record], own: list[str], protocol: str) -> Benchmark:
     """The agents for model selection get no score if that is under half of the tasks."""
     ran = [name for record in records for name in record["agents"] if name != "Optimal"]
     for name in own:

@@ -21,10 +21,10 @@ from active_env.train import train
 
 # Fewer than the default, as these are enough.
 STEPS = {
-    "ExpErlang": 400_000,
+    "ExpErlang": 1_000_000,
     "GaussianVariance": 1_000_000,
-    "PooledTesting": 400_000,
-    "Threshold": 400_000,
+    "PooledTesting": 1_000_000,
+    "Threshold": 1_000_000,
     "Calibration": 1_000_000,
     "Ramsey": 3_000_000,
 }

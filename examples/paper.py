@@ -45,5 +45,4 @@ trained = {task: [reinforce(task, seed, curves[task]) for seed in range(SEEDS)] 
 results = ae.benchmark({"REINFORCE": trained}, TASKS)  # full=True for the final figures
 print(results)
 results.save("paper")  # table.tex, figure.pdf, index.html, results.csv and results.json
-for task, curve in curves.items():
-    curve.plot().savefig(f"paper/curve-{task}.pdf")
+ae.LearningCurve.plot_all(curves.values()).savefig("paper/curves.pdf")

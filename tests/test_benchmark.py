@@ -246,3 +246,11 @@ def test_a_fixed_beta_falls_further_behind_the_optimum_as_c_grows():
         assert ratios["CAE"].mean == pytest.approx(known, abs=0.005 + 2 * ratios["CAE"].margin)
         assert ratios["AtiaAeron"].mean < 1.005
         assert ratios["Myopic"] == pytest.approx(Estimate(1, 0), abs=1e-4)
+
+
+def test_ctrl_c_keeps_the_finished_tasks(command_line, tmp_path):
+    rule = "def rule(state):\n    if state.stop == 4:\n        raise KeyboardInterrupt\n"
+    (tmp_path / "rules.py").write_text(f"{rule}    return 0 * state.episode")
+    line = "benchmark Threshold Ramsey --episodes 50 --agent rules.py:rule --report out"
+    assert command_line(line)[0] == 130
+    assert ae.Benchmark.load(tmp_path / "out/interrupted").to_dict()["scores"]["rule"]["tasks"] == 1

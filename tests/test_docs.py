@@ -81,4 +81,4 @@ def test_the_paper_example_learns_and_writes_its_files(tmp_path, monkeypatch):
     results = runpy.run_path(ROOT / "examples" / "paper.py", run_name="__main__")["results"]
     assert results.scores["REINFORCE"].mean > 80  # untrained, it scores about 40
     written = {path.name for path in (tmp_path / "paper").iterdir()}
-    assert {"table.tex", "figure.pdf", "curve-Threshold-v0.pdf"} <= written
+    assert {"table.tex", "figure.pdf", "curves.pdf"} <= written

@@ -1,5 +1,7 @@
 """Learning curves of several seeds, beside the baselines."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,3 +58,22 @@ def _draw_seeds(axes: Axes, label: str, seeds: list[Run], colour: str, floor: fl
     axes.fill_between(steps, lows, means + margins, color=colour, alpha=0.15, lw=0)
     for run in seeds if count else ():
         axes.plot(list(run), [point.mean for point in run.values()], c=colour, lw=0.5, alpha=0.5)
+
+
+def draw_grid(panels: Sequence[tuple[str, Callable[[Axes], object]]]) -> Picture:
+    """Small panels, each with its title and what draws it, over one legend."""
+    columns = min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    with style():
+        picture = Picture(figsize=(6.75, 0.7 + 1.7 * rows), layout="constrained")
+        lines: dict[str, Any] = {}
+        for place, (title, fill) in enumerate(panels, 1):
+            fill(axes := picture.add_subplot(rows, columns, place))
+            handles, labels = axes.get_legend_handles_labels()
+            lines.update(zip(labels, handles, strict=True))
+            axes.legend().remove()
+            axes.set(title=short(title), xlabel="training steps" * (place > len(panels) - columns))
+            axes.yaxis.label.set_fontsize("small")
+            axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        picture.legend(list(lines.values()), list(lines), loc="outside lower center", ncols=4)
+    return picture

@@ -65,6 +65,10 @@ def _draw_excesses(axes: Axes, records: list[Record], looks: dict[str, Record]) 
     log_beyond(axes.xaxis, 1)
     axes.axvline(0, color="0.8", linewidth=0.8, zorder=1)
     axes.set_yticks(range(len(records)), list(map(_label, records)))
-    against = "" if all(one["optimum"] for one in records) else " († best built-in agent)"
-    axes.set(xlabel=f"% above the optimum{against}", ylim=(len(records) - 0.5, -0.5))
+    against = (
+        "" if all(one["optimum"] for one in records) else "\n(†: above the best built-in agent)"
+    )
+    axes.set(
+        xlabel=f"% above the optimum, log scale past 1{against}", ylim=(len(records) - 0.5, -0.5)
+    )
     axes.set_xlim(left=1.5 * least - 0.4)

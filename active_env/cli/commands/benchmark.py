@@ -48,11 +48,14 @@ def command(
     Example: active-env benchmark Ramsey Calibration --agent mine=rules.py:seeds --report report
     """
     from active_env import tables
-    from active_env.agents.suite import benchmark
+    from active_env.agents.suite import benchmark, summary
     from active_env.cli.naming import find_entries, find_problem
     from active_env.report import Benchmark
 
+    finished: list[tables.Record] = []
+
     def show(record: tables.Record) -> None:
+        finished.append(record)
         if not as_json:
             print(tables.of_task(record).as_text(), end="\n\n", flush=True)
 
@@ -66,9 +69,15 @@ def command(
             show(record)
     else:
         entries, problems = find_entries(agent or []), map(find_problem, tasks) if tasks else None
-        results = benchmark(
-            entries, problems, full=full, episodes=episodes, workers=workers, on_task=show
-        )
+        try:
+            results = benchmark(
+                entries, problems, full=full, episodes=episodes, workers=workers, on_task=show
+            )
+        except KeyboardInterrupt:
+            if report and finished:  # apart, so that it replaces no whole report
+                page = summary(finished, [], "custom").save(report / "interrupted")
+                print(f"stopped: the finished tasks are in {page}", file=sys.stderr)
+            raise
     if as_json:
         print_json(results.to_dict())
     else:
