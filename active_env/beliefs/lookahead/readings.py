@@ -102,8 +102,9 @@ def spread(sensors: Sensors, source: int, terms: Floats, shares: Singles, out: F
     below, above = largest(lowest) + middle, largest(highest) - middle
     if _is_count(family):
         below = min(below, origin + middle)
-    if _is_clumped(family, sensors.constant[source]):
-        unit = below + above  # even steps, or the first counts would be too far apart
+    # Clumped counts need even steps, or the first would be too far apart. No steps may be huge.
+    least = 1.0 if _is_clumped(family, sensors.constant[source]) else 1e-7
+    unit = max(unit, least * (below + above))
     first, last = -math.asinh(below / unit), math.asinh(above / unit)
     step = (last - first) / (READINGS - 1)
     power, factor = math.exp(first), math.exp(step)

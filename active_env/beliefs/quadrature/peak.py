@@ -57,15 +57,12 @@ def _doubt(mesh: Mesh, row: int, slot: int, centre: int, fit: Floats, twist: flo
     along = 2 if 2 * mesh.rule.position[1, centre] < order else -2
     doubt = 0.0
     for index, step in enumerate((order + 1, order - 1, 1 - order, -1 - order, across, along)):
-        x, y = (
-            theta[0, centre + step] - theta[0, centre],
-            theta[1, centre + step] - theta[1, centre],
-        )
+        x = theta[0, centre + step] - theta[0, centre]
+        y = theta[1, centre + step] - theta[1, centre]
         rise = x * (fit[0, 3] + x * fit[0, 4] / 2 + y * twist) + y * (fit[1, 3] + y * fit[1, 4] / 2)
         real = _value(mesh, row, slot, centre + step) - _value(mesh, row, slot, centre)
-        doubt = max(
-            doubt, abs(rise - real) * (1.0 if index < 4 else 0.2)
-        )  # two steps out, errors grow
+        share = 1.0 if index < 4 else 0.2  # two steps out, errors have grown
+        doubt = max(doubt, share * abs(rise - real))
     return doubt
 
 
