@@ -13,7 +13,8 @@ import time
 
 JOBS = [
     ("ExpErlang", "Myopic", 10_000_000),
-    ("Ramsey", "Myopic", 4_000_000),
+    ("ExpErlang", "Myopic", 30_000_000),
+    ("Ramsey", "Myopic", 12_000_000),
     ("DoseResponse", "Greedy", 150_000),
 ]
 
