@@ -5,10 +5,17 @@ from active_env.agents.scripted import Scripted
 
 
 class Baseline(Scripted):
+    def __init__(self, pick: picks.Pick, stop: stops.Stop) -> None:
+        super().__init__(pick, stop)
+        self._own_rules = pick, stop
+
     @property
     def tuning_name(self) -> str | None:
-        is_ours = type(self).__module__.startswith("active_env.")  # a subclass may pick otherwise
-        return type(self).__name__ if is_ours else None
+        """A subclass, or an agent whose rules were replaced, must not share kept settings."""
+        is_ours = type(self).__module__.startswith("active_env.")
+        return (
+            type(self).__name__ if is_ours and (self.pick, self.stop) == self._own_rules else None
+        )
 
     @property
     def has_memory(self) -> bool:

@@ -141,6 +141,9 @@ def test_a_tuned_setting_is_kept_for_its_problem_and_agent(monkeypatch):
     cache._recent.clear()
     assert agents.Random().setting(ae.task("Threshold", c=61)) == first
     assert agents.CAE().setting(problem) == agents.Random().setting(problem.replace(c=62)) == 123
+    altered = agents.Random()
+    altered.pick = picks.most_gain
+    assert altered.setting(problem) == 123
 
 
 def test_every_task_ships_its_tuned_settings():

@@ -1,4 +1,4 @@
-"""Each compiled family's draws, posterior, Fisher information and gain, against scipy's own."""
+"""Each family's draws, posterior, Fisher information and gain, against scipy's own."""
 
 import gymnasium as gym
 import numpy as np
@@ -45,6 +45,8 @@ SOURCES = {
     "laplace": ae.Source(stats.laplace, loc=identity, scale=np.sqrt),
     "lognorm": ae.Source(stats.lognorm, s=np.sqrt, scale=identity),
     "weibull": ae.Source(stats.weibull_min, c=lambda t: 1 + np.sqrt(t), scale=identity),
+    "geom, by scipy": ae.Source(stats.geom, p=lambda t: 1 / (1 + 3 * t)),
+    "rayleigh, by scipy": ae.Source(stats.rayleigh, scale=identity),
 }
 each_source = pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 
@@ -66,7 +68,7 @@ def readings_and_widths(source):
 @each_source
 def test_draws(source):
     envs = gym.make_vec("ActiveEnv/Custom-v0", 200, problem=alone(source))
-    assert envs.problem.models[0].code != SCIPY
+    assert (envs.problem.models[0].code == SCIPY) == (source.family.name in ("geom", "rayleigh"))
     envs.reset(seed=0, options={"theta": 1.3})
     for _ in range(50):
         envs.step(np.zeros(200, int))

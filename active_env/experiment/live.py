@@ -5,26 +5,21 @@ import enum
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from active_env import chance, checks, rules
 from active_env.adapters import as_agent
-from active_env.arrays import Floats
 from active_env.banks import choices, question
 from active_env.episodes import Episodes
 from active_env.experiment.answers import Answer, Answers
+from active_env.experiment.findings import Findings, explains_readings
 from active_env.experiment.log import Log, is_begun
 from active_env.experiment.transfer import answers_by_name
-from active_env.ledger import history
 from active_env.problem import Problem
 from active_env.sheets.text import listed, write_csv
-from active_env.state import State
 from active_env.tasks import task
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class StopReason(enum.StrEnum):
@@ -34,7 +29,7 @@ class StopReason(enum.StrEnum):
     TARGET_MISSED = "target missed"
 
 
-class Experiment:
+class Experiment(Findings):
     """Says what to measure, takes the readings and reports the posterior.
 
     >>> with Experiment("Threshold-v0", agents.Myopic(), log="listener.jsonl") as run:
@@ -289,53 +284,6 @@ class Experiment:
         names = self.problem.source_names
         return [(names[source], value) for source, value in self._answers.standing]
 
-    @property
-    def n_samples(self) -> int:
-        return int(self._episodes.n_samples[0])
-
-    @property
-    def state(self) -> State:
-        return self._episodes.state()
-
-    @property
-    def estimate(self) -> float | Floats:
-        """The posterior mean: a number, or an array for a vector θ or a field."""
-        mean = self.state.mean[0]
-        return np.array(mean) if self.problem.prior.is_vector else float(mean[0])
-
-    @property
-    def sd(self) -> float | Floats:
-        """The posterior standard deviation, in the shape of `estimate`."""
-        sd = np.array(self.state.sd[0])
-        return sd if self.problem.prior.is_vector else float(sd[0])
-
-    @property
-    def model_probability(self) -> dict[str, float]:
-        """In model selection, each candidate's posterior probability by name."""
-        chances = self.state.model_probability[0].tolist()
-        return dict(zip(self.problem.model_names, chances, strict=True))
-
-    @property
-    def cost(self) -> float:
-        """The posterior cost C."""
-        return float(self.state.cost[0])
-
-    def interval(self, level: float = 0.95) -> Floats:
-        """The central credible interval: (low, high), or one for each part of a vector θ."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level}")
-        bounds = self.state.quantile([(1 - level) / 2, (1 + level) / 2])[0]
-        return np.array(bounds if self.problem.prior.is_vector else bounds[0])
-
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """The posterior and the readings as a Matplotlib figure, saved if there is a path."""
-        from active_env.rendering import as_figure
-
-        figure = as_figure(self.state)
-        if path is not None:
-            figure.savefig(path, dpi=150)
-        return figure
-
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the readings as a table that a spreadsheet opens and `replay` reads."""
         names = self.problem.source_names
@@ -343,15 +291,3 @@ class Experiment:
 
     def __repr__(self) -> str:
         return f"<Experiment on {self.problem}: {self.n_samples} readings, cost {self.cost:.4g}>"
-
-
-def explains_readings(episodes: Episodes, row: int) -> bool:
-    """Whether some θ could give all of a row's readings together."""
-    theta = episodes.belief.best_guess(row)
-    if theta is None:
-        return True
-    sources, readings = history(episodes.ledger, row)
-    return all(
-        episodes.problem.models[source].allows(readings[sources == source], theta[:, None])
-        for source in np.unique(sources)
-    )

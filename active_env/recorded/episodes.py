@@ -9,7 +9,7 @@ from active_env import rules
 from active_env.arrays import Floats, Ints
 from active_env.chance import Stream
 from active_env.episodes import Episodes
-from active_env.experiment.live import explains_readings
+from active_env.experiment.findings import explains_readings
 from active_env.play import default_batch_size, play
 from active_env.problem import Problem
 from active_env.recorded.recording import Recording

@@ -1,0 +1,81 @@
+"""What the readings of one episode say."""
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from active_env.arrays import Floats
+from active_env.episodes import Episodes
+from active_env.ledger import history
+from active_env.problem import Problem
+from active_env.state import State
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Findings:
+    """The half of `Experiment` that only reports."""
+
+    problem: Problem
+    _episodes: Episodes
+
+    @property
+    def n_samples(self) -> int:
+        return int(self._episodes.n_samples[0])
+
+    @property
+    def state(self) -> State:
+        return self._episodes.state()
+
+    @property
+    def estimate(self) -> float | Floats:
+        """The posterior mean: a number, or an array for a vector θ or a field."""
+        mean = self.state.mean[0]
+        return np.array(mean) if self.problem.prior.is_vector else float(mean[0])
+
+    @property
+    def sd(self) -> float | Floats:
+        """The posterior standard deviation, in the shape of `estimate`."""
+        sd = np.array(self.state.sd[0])
+        return sd if self.problem.prior.is_vector else float(sd[0])
+
+    @property
+    def model_probability(self) -> dict[str, float]:
+        """In model selection, each candidate's posterior probability by name."""
+        chances = self.state.model_probability[0].tolist()
+        return dict(zip(self.problem.model_names, chances, strict=True))
+
+    @property
+    def cost(self) -> float:
+        """The posterior cost C."""
+        return float(self.state.cost[0])
+
+    def interval(self, level: float = 0.95) -> Floats:
+        """The central credible interval: (low, high), or one for each part of a vector θ."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level}")
+        bounds = self.state.quantile([(1 - level) / 2, (1 + level) / 2])[0]
+        return np.array(bounds if self.problem.prior.is_vector else bounds[0])
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """The posterior and the readings as a Matplotlib figure, saved if there is a path."""
+        from active_env.rendering import as_figure
+
+        figure = as_figure(self.state)
+        if path is not None:
+            figure.savefig(path, dpi=150)
+        return figure
+
+
+def explains_readings(episodes: Episodes, row: int) -> bool:
+    """Whether some θ could give all of a row's readings together."""
+    theta = episodes.belief.best_guess(row)
+    if theta is None:
+        return True
+    sources, readings = history(episodes.ledger, row)
+    return all(
+        episodes.problem.models[source].allows(readings[sources == source], theta[:, None])
+        for source in np.unique(sources)
+    )
