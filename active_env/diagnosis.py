@@ -11,10 +11,9 @@ from active_env import checks
 from active_env.adapters import as_agent
 from active_env.arrays import Bools, Floats, Ints
 from active_env.chance import Stream
-from active_env.episodes import Episodes
 from active_env.estimate import Estimate
 from active_env.evaluation import MAX_EPISODES
-from active_env.play import Played, default_batch_size, play
+from active_env.play import Played, engine_for, play
 from active_env.problem import Problem
 from active_env.sheets.text import printable, write_csv
 from active_env.state import Agent, State
@@ -116,7 +115,7 @@ def diagnose(
     episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
     checks.memory(episodes, 8 * problem.stop + 200, "diagnosed episodes")
     key = Stream.EVALUATION.key(checks.seed(seed))
-    engine = Episodes(problem, min(default_batch_size(problem), episodes))
+    engine = engine_for(problem, episodes)
     own, other, stop = as_agent(agent, problem), as_agent(reference, problem), problem.stop
 
     def blend(reads_on: bool) -> Agent:
@@ -135,7 +134,10 @@ def diagnose(
         return play(engine, player, key, range(episodes), None, [count]), counts[:, :-1]
 
     (first, counts), (last, reference_counts) = run(own), run(other)
-    never_late, on_time = (run(blend(reads_on))[0].total_cost for reads_on in (False, True))
+    never_late, on_time = (
+        play(engine, blend(reads_on), key, range(episodes), None).total_cost
+        for reads_on in (False, True)
+    )
     return Diagnosis(
         problem,
         first.theta,

@@ -36,6 +36,11 @@ def default_batch_size(problem: Problem) -> int:
     return int(max(16, min(4096 / effort(problem) ** 0.7, 10**8 / problem.budget)))
 
 
+def engine_for(problem: Problem, episodes: int) -> Episodes:
+    """An engine of the default batch size, with no more rows than there are episodes to play."""
+    return Episodes(problem, min(default_batch_size(problem), episodes))
+
+
 def _choose(episodes: Episodes, rows: Ints, agent: Agent, watchers: Sequence[Watcher]) -> None:
     state, actions = episodes.state(rows), episodes.actions[: len(rows)]
     episodes.set_actions(agent(state), len(rows))

@@ -11,9 +11,8 @@ import numpy as np
 from active_env import checks, tables
 from active_env.arrays import Floats, Ints, Singles
 from active_env.chance import Stream
-from active_env.episodes import Episodes
 from active_env.estimate import Estimate
-from active_env.play import Played, default_batch_size, play
+from active_env.play import Played, engine_for, play
 from active_env.problem import Problem
 from active_env.sheets.text import write_csv
 from active_env.solvers import Solution
@@ -165,7 +164,7 @@ class Results(Mapping[str, AgentResult]):
         result: AgentResult | Played = self[reference]
         if self.solution:
             reference, count = "the optimum", min(self.episodes, _STOPS_DRAWN)
-            engine = Episodes(self.problem, min(default_batch_size(self.problem), count))
+            engine = engine_for(self.problem, count)
             key = Stream.EVALUATION.key(self.seed)
             result = play(engine, self.solution.best_actions, key, range(count), None)
         return {

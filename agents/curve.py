@@ -15,10 +15,9 @@ from active_env.agents.baselines import AtiaAeron, Greedy, Myopic
 from active_env.agents.optimal import Optimal
 from active_env.arrays import Floats
 from active_env.chance import Stream
-from active_env.episodes import Episodes
 from active_env.estimate import Estimate
 from active_env.evaluation import MAX_EPISODES
-from active_env.play import default_batch_size, effort, play
+from active_env.play import effort, engine_for, play
 from active_env.problem import Problem
 from active_env.solvers import solve_if_quick
 from active_env.tasks import task
@@ -59,7 +58,7 @@ class LearningCurve:
             episodes = int(np.clip(4000 / effort(problem), 50, 4000))
         self.episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
         self.points: dict[tuple[str, int, int], Measurement] = {}
-        self._engine = Episodes(problem, min(default_batch_size(problem), self.episodes))
+        self._engine = engine_for(problem, self.episodes)
         self._solution = solve_if_quick(problem)
         played = {"Myopic": self._play(Myopic()), "Greedy": self._play(Greedy())}
         with contextlib.suppress(ValueError):  # it needs Fisher information

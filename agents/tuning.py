@@ -16,8 +16,7 @@ from active_env import cache
 from active_env.agents.stops import Stop, Threshold
 from active_env.arrays import Bools, Floats, Ints
 from active_env.chance import Stream
-from active_env.episodes import Episodes
-from active_env.play import default_batch_size, effort, play
+from active_env.play import effort, engine_for, play
 from active_env.problem import Problem
 from active_env.state import State
 
@@ -73,7 +72,7 @@ class _Survey:
 def tune(problem: Problem, choose: Choose, rule: Threshold, episodes: int | None = None) -> float:
     """The threshold with the least mean total cost, on episodes that `evaluate` never draws."""
     episodes = episodes or int(max(10_000 / effort(problem), 100))
-    engine = Episodes(problem, min(default_batch_size(problem), episodes))
+    engine = engine_for(problem, episodes)
     key = Stream.TUNING.key(0)
     engine.seed(key)
     engine.start()

@@ -75,14 +75,16 @@ def _has_moved(problem: BankProblem, source: int, entry: Entry) -> bool:
     """Whether the logged text or, without one, the logged curve is only another item's now."""
     if "text" in entry:
         return entry["text"] in problem.bank.texts and not _is_recognised(problem, source, entry)
+    if entry.get("curve") == list(problem.bank.items[source][1:]):
+        return False
     curves = [list(item[1:]) for item in problem.bank.items]
     # Where items share curves, as under round difficulties, a shared one tells nothing.
     is_telling = len(set(map(tuple, curves))) == len(curves)
-    return is_telling and entry.get("curve") in curves and curves[source] != entry["curve"]
+    return is_telling and entry.get("curve") in curves
 
 
 def _may_be_another(problem: Problem, source: int, entry: Entry) -> bool:
-    """A number, or a code that ends in one, passes to another source when rows are renumbered."""
+    """Whether renumbered rows may have passed the logged name on to another source."""
     if isinstance(problem, BankProblem) and _has_moved(problem, source, entry):
         return True
     numbers = {

@@ -136,9 +136,11 @@ class NoiseModel(CompiledModel):
     def __init__(self, general: Model) -> None:
         super().__init__(general)
         self.constant = freedom = float(self.arguments.get("df", 1))
-        information = np.diag([freedom + 1, 2 * freedom]) / (freedom + 3)
-        student = sensors.STUDENT, stats.t(freedom), information
-        self.code, self._noise, information = _NOISES.get(self.family.name, student)
+        if self.family.name in _NOISES:
+            self.code, self._noise, information = _NOISES[self.family.name]
+        else:
+            self.code, self._noise = sensors.STUDENT, stats.t(freedom)
+            information = np.diag([freedom + 1, 2 * freedom]) / (freedom + 3)
         self._information_root = np.linalg.cholesky(information)
 
     def parameters(self, theta: Floats) -> Floats:
