@@ -67,6 +67,15 @@ def rows_of(path):
         ("Option A,Option B,b\n2,3,0.5", "σ(θ − b)", (1, 0.5, 0, 1)),
         ('"a" "b"\n"Item 1" 2 0.5', "σ(a (θ − b))", (2, 0.5, 0, 1)),
         ("a\tb\n1\t2\t0.5", "σ(a (θ − b))", (2, 0.5, 0, 1)),
+        ('"","(Intercept)","z1"\n"I1",-1,2', "σ(z1 θ + intercept)", (2, 0.5, 0, 1)),
+        ("a1,d,logit(g),logit(u)\n2,-1,0,999", "g + (u − g) σ(a1 θ + d)", (2, 0.5, 0.5, 1)),
+        ("b,Guessing (logit)\n0,", "guessing + (1 − guessing) σ(θ − b)", (1, 0, 0, 1)),
+        (
+            "INTERCEPT,SLOPE,THRESHOLD,LOADING,guessing\n-1,2,0.5,0.89,0.2",
+            "guessing + (1 − guessing) σ(slope θ + intercept)",
+            (2, 0.5, 0.2, 1),
+        ),
+        ("a,b\n0.01,-173", "σ(a (θ − b))", (0.01, -173, 0, 1)),
     ],
 )
 def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula, parameters):
@@ -89,7 +98,23 @@ def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula,
         ("b,Discrimnation\n0,2", "'Discrimnation' looks like a parameter.*head it slope"),
         ("b,Erottelu (a)\n0,2", "looks like a parameter"),
         ("b,Chance level\n0,25%", "looks like a parameter.*head it guessing"),
-        ("Item ID,Difficulty (%)\nx,40", "looks like a parameter.*head it difficulty"),
+        ("Item ID,Difficulty (%)\nx,40", "needs a header with a column headed difficulty"),
+        ("INTERCEPT,SLOPE,LOADING,ASYMPTOTE\n1,1.2,0.77,0.25", "'ASYMPTOTE'.*head it guessing;"),
+        ("b,slpoe\n0,2\n1,3", "'slpoe'.*head it slope;"),
+        ("b,steepness\n0,2.5\n1,-0.2\n1,1\n2,21\n0,1", "'steepness'.*head it slope;"),
+        ("item,b,\nx,0,2.5", "column ''.*head it slope;"),
+        ("b,\n0,2.5", "column ''.*head it slope;"),
+        ("b,a (SE)\n0,1.2 (0.1)", "head it slope;"),
+        ("a,b,p_guess\n1,0,0.2", "head it guessing;"),
+        ("a,b,floor\n1,0,25%\n1,0,\n1,0,0", "head it guessing;"),
+        ("a,b,c,uper\n1,0,0,0.95\n1,0,0,1", "head it upper;"),
+        ("a,b,scaling\n1,0,1.702", "scaling constant"),
+        ("b,intercept\n1,-2", "imply a slope"),
+        ("b,tau1,tau2\n0,-1,1", "'tau1'.*graded answers"),
+        ("a,b,c,d,Step A\n1,0,0,1,-1.1", "graded answers"),
+        ("a,b,c,d,k1,k2\n1,0,0,1,-1.1,1.1", "graded answers"),
+        ("(Intercept),z1,z2\n1,2,1", "several abilities"),
+        ("a,b\n1,0\n,\n1,2", "empty row below may be an item"),
         ("A,B,C,Difficulty\n1.2,0.5,0.2,3", "'B' and 'Difficulty' mean the same"),
         ('b,note\n0,"one\ntwo"\n50%,', "row 3: b is '50%'"),
         ("a,b,D\n1,0,1.7", "scaling constant"),
@@ -110,6 +135,82 @@ def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula,
 def test_a_doubtful_bank_is_refused_with_the_cause(saved, text, message):
     with pytest.raises(ValueError, match=message):
         read_bank(saved(text))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "SE=0.12",
+        "s.e.=0.1",
+        "se_b=0.2",
+        "Std. Error=0.2",
+        "N=412",
+        "Year=2024",
+        "Grade=3",
+        "Form 1,Form 2=1,2",
+        "p=0.71",
+        "p-value=0.3",
+        "Prop. correct=65%",
+        "Infit MNSQ,OutfitZSTD=1.02,-0.4",
+        "S_X2,RMSEA.S_X2=4.1,0.02",
+        "rpbis=0.35",
+        "Item-total correlation=0.4",
+        "b_lower,b_upper=0.3,0.7",
+        "CI lower=0.3",
+        "Time (s)=4.5",
+        "Exposure=0.2",
+        "b 2023,b 2024=0.4,0.6",
+        "Option 1,Option 2=0.5,1.5",
+        "Topic=algebra",
+    ],
+)
+def test_ordinary_extra_columns_are_passed_over(saved, extra):
+    headings, values = extra.split("=")
+    assert read_bank(saved(f"item,b,{headings}\nx,0.5,{values}")).items == (("x", 1, -0.5, 0, 1),)
+
+
+@pytest.mark.parametrize(
+    ("text", "prior", "message"),
+    [
+        ("a,b\n1,0\n1.2,-173\n1,1", None, "item '2' has a difficulty of -173"),
+        ("a1,d\n1,0\n1,999\n1,1", None, "item '2' has a difficulty of -999"),
+        ("a,b\n0.1,40\n0.1,60", None, "another scale, give prior="),
+        ("a,b\n1,0\n1,1", stats.norm(100, 5), "far from abilities of 100 ± 5"),
+    ],
+)
+def test_a_difficulty_far_from_every_ability_is_refused(saved, text, prior, message):
+    with pytest.raises(ValueError, match=message):
+        ae.task("AdaptiveTest", bank=saved(text), prior=prior)
+
+
+def test_a_cell_merged_down_in_an_ods_file_counts_in_each_row(tmp_path):
+    def cell(text, more=""):
+        start = f'<table:table-cell office:value-type="string" {more}>'
+        return f"{start}<text:p>{text}</text:p></table:table-cell>"
+
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    rows = [
+        cell("b") + cell("c"),
+        cell(0) + cell(0.25, 'table:number-rows-spanned="2"'),
+        cell(1) + "<table:covered-table-cell/>",
+        cell(2),
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "bank.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="Items">'
+            f'<table:table-row table:number-rows-repeated="3">{margin}</table:table-row>'
+            + "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert [item.lower for item in read_bank(tmp_path / "bank.ods").items] == [0.25, 0.25, 0]
 
 
 @pytest.fixture

@@ -133,12 +133,37 @@ def test_items_that_have_numbers_for_names(replayed, text, options):
         (QUIZ, "person,item,correct\nx,1,NA", "no reading to replay"),
         (GAUGES, 'person,b\nx,"1,234"', "'1,234' is ambiguous"),
         (GAUGES, "person;b\nx;1.234\ny;0,5", "'1.234' is ambiguous"),
+        (QUIZ, "person,person_id,item,correct\nx,1,1,1\nx,2,2,1", "the subject could be"),
+        (GAUGES, "person,b,é1x\nx,1,2\ny,1,?", "unknown source 'é1x'"),
+        (GAUGES, "b,é1x\n1,2\n1,3", "unknown source 'é1x'"),  # and no column of names
         (GAUGES, "person,b\nx,inf", "row 2: 'inf' is not a number"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_row(replayed, problem, text, message):
     with pytest.raises(ValueError, match=message):
         replayed(problem, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "subjects", "empty"),
+    [
+        ("b,c\n1,1\n,\n-2,-2\n", ("1", "3"), ("2",)),
+        ("Title;\n;\nb;c\n;\n1;1\n-2;-2\n;\n", ("2", "3"), ("1",)),
+        ("b,c\n\n1,1\n\n-2,-2\n\n", ("1", "2"), ()),
+        ('b\n1\n""\n\n-2', ("1", "4"), ("2", "3")),
+    ],
+)
+def test_a_subject_without_a_name_or_a_reading_keeps_its_number(tmp_path, text, subjects, empty):
+    (tmp_path / "readings.csv").write_text(text)
+    scores = ae.score(GAUGES, tmp_path / "readings.csv")
+    assert (scores.subjects, scores.without_readings) == (subjects, empty)
+    assert scores.estimate == pytest.approx([1, -2] * scores.n_samples / (scores.n_samples + 1))
+
+
+@pytest.mark.parametrize("subject", [None, np.nan])
+def test_readings_without_a_subject_are_not_pooled_into_one(subject):
+    with pytest.raises(ValueError, match="row 1 of the readings: the subject is missing"):
+        ae.score(GAUGES, [("x", 0, 1.0), (subject, 0, 1.0)])
 
 
 def test_a_number_that_could_be_a_name_or_an_index_is_refused():

@@ -41,6 +41,19 @@ class Bank:
     formula: str  # in the file's own column names
     ignored: tuple[str, ...]  # columns
 
+    def check_scale(self, mean: float, sd: float) -> None:
+        """Refuse a difficulty far from every ability, unless a lone flat curve explains it."""
+        logits = np.abs([item.slope * mean + item.intercept for item in self.items])
+        reach = 10 * max(sd, 1) * np.abs([item.slope for item in self.items])
+        is_far = (logits > reach) & (reach > 0)
+        for item, far, logit in zip(self.items, is_far, logits, strict=True):
+            if far and logit > (2 if 2 * is_far.sum() > len(is_far) else 10):
+                raise ValueError(
+                    f"the item {item.name!r} has a difficulty of {-item.intercept / item.slope:g}, "
+                    f"far from abilities of {mean:g} ± {sd:g}: correct it or, for a bank on "
+                    "another scale, give prior= or --prior"
+                )
+
     def __repr__(self) -> str:
         count = f"{len(self.items):,} item{'s' * (len(self.items) > 1)}"
         ignored = f"; columns not used: {', '.join(self.ignored)}" if self.ignored else ""
@@ -66,6 +79,7 @@ class BankProblem(Problem):
             Source(stats.bernoulli, p=item.right, name=item.name, once=True) for item in bank.items
         ]
         super().__init__(prior, items, **goal)
+        bank.check_scale(self.prior.mean[0], self.prior.sd[0])
         self.bank = bank
         self.models = tuple(map(_ItemModel, self.models, bank.items))
 

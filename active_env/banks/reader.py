@@ -3,10 +3,12 @@
 import os
 
 import numpy as np
+from scipy import special
 
 from active_env.arrays import Floats
 from active_env.banks import columns
 from active_env.banks.items import Bank, Choices, Item
+from active_env.banks.unused import check_unused
 from active_env.problem import MAX_SOURCES
 from active_env.sheets import cells
 from active_env.sheets.table import Table, read_table
@@ -26,33 +28,31 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
             "as with frame.to_csv('bank.csv', index=False)"
         )
     table = read_table(path, columns.likeness, _EXPECTED, MAX_BYTES)
-    if len(table.rows) > MAX_SOURCES:
-        raise ValueError(
-            f"{table.origin} has {len(table.rows):,} items, over the limit of {MAX_SOURCES:,}"
-        )
+    if (count := len(table.rows)) > MAX_SOURCES:
+        raise ValueError(f"{table.origin} has {count:,} items, over the limit of {MAX_SOURCES:,}")
     places = columns.parameter_places(table)
-    columns.refuse_unread_parameters(table, places)
     values = {role: _numbers(table, place, role) for role, place in places.items()}
     if "d" in places:
         role, place, column = _role_of_d(table, places, values), places.pop("d"), values.pop("d")
         places[role], values[role] = place, column
-    if "difficulty" not in places and "intercept" not in places:
-        raise table.error(table.header_number, f"no difficulty or intercept: give it {_EXPECTED}")
-    ones = np.ones(len(table.rows))
-    slope, upper = values.get("slope", ones), values.get("upper", ones)
-    lower = values.get("lower", 0 * ones)
-    _check_asymptotes(table, lower, upper)
-    intercept = -slope * values["difficulty"] if "difficulty" in values else values["intercept"]
     name_place = columns.name_place(table, set(places.values()))
     text_place, names = columns.text_place(table), _item_names(table, name_place)
     options, key_place = columns.choice_places(table)
-    used = {name_place, text_place, key_place, *options.values(), *places.values()}
+    used = {text_place, key_place, *options.values(), *places.values()}
+    check_unused(table, set(places), used)
+    if "difficulty" not in places and "intercept" not in places:
+        raise table.error(f"no difficulty or intercept: give it {_EXPECTED}")
+    slope, upper = (values.get(role, np.ones(count)) for role in ("slope", "upper"))
+    _check_asymptotes(table, lower := values.get("lower", np.zeros(count)), upper)
+    intercept = -slope * values["difficulty"] if "difficulty" in values else values["intercept"]
+    if "slope" not in places and abs(values.get("intercept", intercept) - intercept).max() > 0.02:
+        raise table.error("the intercepts and difficulties imply a slope: give it a column")
     return Bank(
         tuple(map(Item, names, *(each.tolist() for each in (slope, intercept, lower, upper)))),
         ("",) * len(names) if text_place is None else tuple(table.column(text_place)),
         tuple(_choices(row, options, key_place) for row in table.rows),
         _formula({role: columns.symbol(table.header[place]) for role, place in places.items()}),
-        tuple(name for place, name in enumerate(table.header) if name and place not in used),
+        tuple(x for at, x in enumerate(table.header) if x and at not in {*used, name_place}),
     )
 
 
@@ -65,17 +65,18 @@ def _choices(row: list[str], places: dict[str, int], key_place: int | None) -> C
 
 
 def _numbers(table: Table, place: int, role: str) -> Floats:
-    values = []
+    values, heading, is_chance = [], table.header[place], role in ("lower", "upper")
     for number, cell in zip(table.numbers, table.column(place), strict=True):
-        text = "0" if role == "lower" and not cell else cell  # an open question cannot be guessed
-        is_percentage = role in ("lower", "upper") and text.endswith("%")
-        text = text[:-1] if is_percentage else text
-        if not cells.is_number(text) or not abs(value := cells.number(text)) < 1e100:
+        text = cell.removesuffix("%") if is_chance else cell
+        if role == "lower" and not cell:  # an open question cannot be guessed
+            values.append(0.0)
+        elif not cells.is_number(text) or not abs(value := cells.number(text)) < 1e100:
             found = repr(cell[:40]) if cell else "empty"
-            raise table.error(
-                number, f"{table.header[place]} is {found}: give a number, or delete the row"
-            )
-        values.append(value / 100 if is_percentage else value)
+            raise table.error(f"{heading} is {found}: give a number, or delete the row", number)
+        elif is_chance and "logit" in heading.lower():
+            values.append(special.expit(value))
+        else:
+            values.append(value if text == cell else value / 100)
     return np.array(values)
 
 
@@ -93,9 +94,8 @@ def _role_of_d(table: Table, places: dict[str, int], values: dict[str, Floats]) 
     elif "intercept" not in places and headings & {"a1", "g", "u"}:
         return "intercept"
     raise table.error(
-        table.header_number,
         "the column d is ambiguous, as it is the upper asymptote in catR and the intercept in "
-        "mirt: name it intercept, difficulty or upper",
+        "mirt: name it intercept, difficulty or upper"
     )
 
 
@@ -103,25 +103,27 @@ def _check_asymptotes(table: Table, lower: Floats, upper: Floats) -> None:
     for number, low, high in zip(table.numbers, lower, upper, strict=True):
         if not 0 <= low < high <= 1:
             raise table.error(
-                number,
                 f"the asymptotes are {low:g} and {high:g}, but must be chances from 0 to 1 with "
                 "the lower below the upper (a scaling constant belongs in the slopes)",
+                number,
             )
 
 
 def _item_names(table: Table, place: int | None) -> list[str]:
     """Without a column of names, items are numbered from 1."""
     if place is None:
-        return [str(number + 1) for number in range(len(table.rows))]
+        if table.positions[-1] > len(table.rows):
+            raise table.error("an empty row below may be an item: delete it, or name the items")
+        return list(map(str, table.positions))
     rows: dict[str, int] = {}
     for number, name in zip(table.numbers, map(cells.label, table.column(place)), strict=True):
         if not name:
-            raise table.error(number, "the item has no name: give it one")
+            raise table.error("the item has no name: give it one", number)
         if rows.setdefault(name, number) != number:
             raise table.error(
-                number,
                 f"{name!r} is in row {rows[name]} too: rename one of them, or tell them apart in "
                 "a column headed item",
+                number,
             )
     return list(rows)
 

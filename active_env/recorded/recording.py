@@ -75,6 +75,8 @@ def from_triples(problem: Problem, triples: Iterable[Any]) -> Recording:
             if isinstance(triple, str) or len(triple) != 3:
                 raise TypeError(f"expected (subject, source, value), not {triple!r}")
             subject, source, value = triple
+            if subject is None or subject != subject:  # NaN, as from a data frame
+                raise ValueError("the subject is missing")
             index = _source_index(problem, names, source)
             missing = value is None or (isinstance(value, numbers.Real) and math.isnan(value))
             recording.add(subject, index, None if missing else problem.check_reading(index, value))

@@ -20,20 +20,7 @@ from active_env.sheets.text import from_cell, printable
 # In order of preference. The semicolon leads so that a lone column may have decimal commas.
 _DELIMITERS = ";\t,| "
 _MOST_ROWS_ABOVE_HEADER = 50
-_SUMMARIES = (
-    "total",
-    "totals",
-    "grandtotal",
-    "average",
-    "moyenne",
-    "mittelwert",
-    "durchschnitt",
-    "gesamt",
-    "promedio",
-    "totale",
-    "gemiddelde",
-    "totaal",
-)
+_SUMMARY = "(grand)?totaa?l[se]?|average|moyenne|mittelwert|durchschnitt|gesamt|promedio|gemiddelde"
 # What R and pandas call a column of row names.
 ROW_NAMES = ("", "x", "unnamed0", "1", "rowname", "rownames")
 _SHEET = re.compile(rf"(.*(?:{'|'.join(map(re.escape, workbook.SUFFIXES))}))#(.+)", re.IGNORECASE)
@@ -51,6 +38,7 @@ class Table:
     header: list[str]
     numbers: Sequence[int]  # of the rows, as a spreadsheet shows them
     rows: Sequence[list[str]]
+    positions: Sequence[int]  # from 1, counting rows of empty cells but not empty lines
 
     def column(self, place: int) -> list[str]:
         return [row[place] for row in self.rows]
@@ -66,8 +54,9 @@ class Table:
         names = self.column(place)
         return all(names) and len(set(names)) == len(names)
 
-    def error(self, number: int, message: object) -> ValueError:
-        return ValueError(f"{self.origin}, row {number}: {message}")
+    def error(self, message: object, number: int | None = None) -> ValueError:
+        """About the row with this number, or else the header."""
+        return ValueError(f"{self.origin}, row {number or self.header_number}: {message}")
 
 
 def file_and_sheet(path: str | os.PathLike[str]) -> tuple[Path, str]:
@@ -91,23 +80,28 @@ def read_table(
         origin, delimiter, rows = f"{path}#{sheet}", "", list(_trimmed(sheets[sheet]))
     else:
         origin, (delimiter, rows) = str(path), _split(path, data, likeness, expected)
-    (header_number, header), *body = rows[_find_header(rows, likeness)[1] :]
+    (header_number, header), *below = rows[_find_header(rows, likeness)[1] :]
+    body = [
+        (number, row, position if len(header) > 1 else number - header_number)
+        for position, (number, row) in enumerate(below, 1)
+        if any(row)
+    ]
     if not body:
         raise ValueError(f"{origin} has no rows below its header")
-    if _has_unheaded_row_names(header, body, delimiter):
-        header = ["", *header]
     table = Table(origin, delimiter, header_number, header, *zip(*body, strict=True))
+    if _has_unheaded_row_names(table):
+        header.insert(0, "")
     _square(table)
     return table
 
 
 def _find_header(rows: Iterable[Row], likeness: Likeness) -> tuple[float, int]:
     """Its likeness and its place."""
-    scores = []
+    scores, filled = {0: 0.0}, ((place, row) for place, (_, row) in enumerate(rows) if any(row))
     with contextlib.suppress(csv.Error):  # under the wrong delimiter, a quote may never close
-        for _, row in itertools.islice(rows, _MOST_ROWS_ABOVE_HEADER + 1):
-            scores.append(likeness(row))
-    return (max(scores), scores.index(max(scores))) if scores else (0, 0)
+        for place, row in itertools.islice(filled, _MOST_ROWS_ABOVE_HEADER + 1):
+            scores[place] = likeness(row)
+    return max(scores.values()), max(scores, key=scores.__getitem__)
 
 
 def _choose_sheet(
@@ -153,7 +147,7 @@ def _split(path: Path, data: bytes, likeness: Likeness, expected: str) -> tuple[
 def _trimmed(records: Iterable[list[str]]) -> Iterator[Row]:
     trim = functools.cache(lambda cell: from_cell(printable(unicodedata.normalize("NFC", cell))))
     for number, record in enumerate(records, 1):
-        if any(row := list(map(trim, record))):
+        if any(row := list(map(trim, record))) or len(row) > 1:
             yield number, row
 
 
@@ -162,23 +156,19 @@ def _records(text: str, delimiter: str) -> Iterator[list[str]]:
     line = 1
     for number, record in enumerate(reader, 1):
         yield record
-        if reader.line_num > line and _holds_rows(record, delimiter):
-            raise csv.Error(f"row {number} takes in the rows below it")
+        # A stray quote swallows the rows after it, which a line break in a remark does not.
+        for cell in record if reader.line_num > line else ():
+            if any(x.count(delimiter) >= max(len(record) - 1, 1) for x in cell.splitlines()[1:]):
+                raise csv.Error(f"row {number} takes in the rows below it")
         line = reader.line_num + 1
 
 
-def _holds_rows(raw: list[str], delimiter: str) -> bool:
-    """A stray quote swallows the rows after it, which a line break in a remark does not."""
-    later_lines = [line for cell in raw for line in cell.splitlines()[1:]]
-    return any(line.count(delimiter) >= max(len(raw) - 1, 1) for line in later_lines)
-
-
-def _has_unheaded_row_names(header: list[str], body: list[Row], delimiter: str) -> bool:
+def _has_unheaded_row_names(table: Table) -> bool:
     """R's write.table leaves the first column out of the header."""
-    if any(len(row) != len(header) + 1 for _, row in body) or not any(row[-1] for _, row in body):
+    if set(map(len, table.rows)) != {len(table.header) + 1} or not any(table.column(-1)):
         return False
-    names = [row[0] for _, row in body]
-    if delimiter == "," and any(map(cells.is_number, names)):  # or else a split decimal comma
+    names = table.column(0)
+    if table.delimiter == "," and any(map(cells.is_number, names)):  # or a split decimal comma
         return names == [str(number + 1) for number in range(len(names))] and len(names) > 1
     return len(set(names)) == len(names)
 
@@ -187,15 +177,11 @@ def _square(table: Table) -> None:
     width = len(table.header)
     named = max(place for place, name in enumerate(table.header) if name) + 1
     for number, row in zip(table.numbers, table.rows, strict=True):
-        if len(row) != width:
-            if any(row[width:]):
-                raise table.error(
-                    number,
-                    f"{len(row)} cells under a header of {width}: "
-                    f"put quotes round a cell that holds {table.delimiter!r}",
-                )
-            if len(row) < named and table.delimiter == " ":
-                raise table.error(number, "a cell is missing, and spaces do not show which")
-            row[:] = row[:width] + [""] * (width - len(row))
-    if cells.heading(first := next(filter(None, table.rows[-1]))) in _SUMMARIES:
-        raise table.error(table.numbers[-1], f"{first!r} looks like a summary: delete or rename it")
+        if any(row[width:]):
+            advice = f"put quotes round a cell that holds {table.delimiter!r}"
+            raise table.error(f"{len(row)} cells under a header of {width}: {advice}", number)
+        if len(row) < named and table.delimiter == " ":
+            raise table.error("a cell is missing, and spaces do not show which", number)
+        row[width:] = [""] * (width - len(row))
+    if re.fullmatch(_SUMMARY, cells.heading(first := next(filter(None, table.rows[-1])))):
+        raise table.error(f"{first!r} looks like a summary: delete or rename it", table.numbers[-1])
