@@ -109,6 +109,8 @@ def test_each_layout_gives_its_curve_and_shows_its_formula(saved, text, formula,
         ("a,b,floor\n1,0,25%\n1,0,\n1,0,0", "head it guessing;"),
         ("a,b,c,uper\n1,0,0,0.95\n1,0,0,1", "head it upper;"),
         ("a,b,scaling\n1,0,1.702", "scaling constant"),
+        ("a,c,b\n1.2,0.36,-0.3\n1,0.5,-0.5", "c equals the intercept"),
+        ("b,t1,t2\n0,-1.1,1.1", "graded answers"),
         ("b,intercept\n1,-2", "imply a slope"),
         ("b,tau1,tau2\n0,-1,1", "'tau1'.*graded answers"),
         ("a,b,c,d,Step A\n1,0,0,1,-1.1", "graded answers"),
@@ -183,18 +185,13 @@ def test_a_difficulty_far_from_every_ability_is_refused(saved, text, prior, mess
         ae.task("AdaptiveTest", bank=saved(text), prior=prior)
 
 
-def test_a_cell_merged_down_in_an_ods_file_counts_in_each_row(tmp_path):
-    def cell(text, more=""):
-        start = f'<table:table-cell office:value-type="string" {more}>'
-        return f"{start}<text:p>{text}</text:p></table:table-cell>"
+def ods_cell(text, more=""):
+    start = f'<table:table-cell office:value-type="string" {more}>'
+    return f"{start}<text:p>{text}</text:p></table:table-cell>"
 
+
+def saved_as_ods(tmp_path, *rows):
     margin = '<table:table-cell table:number-columns-repeated="2"/>'
-    rows = [
-        cell("b") + cell("c"),
-        cell(0) + cell(0.25, 'table:number-rows-spanned="2"'),
-        cell(1) + "<table:covered-table-cell/>",
-        cell(2),
-    ]
     spaces = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
         for name in ("office", "table", "text")
@@ -210,7 +207,24 @@ def test_a_cell_merged_down_in_an_ods_file_counts_in_each_row(tmp_path):
             + "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
             + "</table:table></office:spreadsheet></office:body></office:document-content>",
         )
-    assert [item.lower for item in read_bank(tmp_path / "bank.ods").items] == [0.25, 0.25, 0]
+    return tmp_path / "bank.ods"
+
+
+def test_a_cell_merged_down_in_an_ods_file_counts_in_each_row(tmp_path):
+    path = saved_as_ods(
+        tmp_path,
+        ods_cell("b") + ods_cell("c"),
+        ods_cell(0) + ods_cell(0.25, 'table:number-rows-spanned="2"'),
+        ods_cell(1) + "<table:covered-table-cell/>",
+        ods_cell(2),
+    )
+    assert [item.lower for item in read_bank(path).items] == [0.25, 0.25, 0]
+
+
+def test_a_formula_without_a_saved_value_is_refused_in_an_ods_file(tmp_path):
+    formula = '<table:table-cell table:formula="of:=1/4"/>'
+    with pytest.raises(ValueError, match="without a saved value"):
+        read_bank(saved_as_ods(tmp_path, ods_cell("b") + ods_cell("c"), ods_cell(0) + formula))
 
 
 @pytest.fixture

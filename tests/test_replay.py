@@ -126,6 +126,7 @@ def test_items_that_have_numbers_for_names(replayed, text, options):
         (QUIZ, "person,1,2,4\nx,1,0,1", "row 1: unknown source '4'"),
         (QUIZ, "person,item,correct\nx,1,1\nx,1,0", "row 3: 'x' has a second reading"),
         (QUIZ, "person,item,correct\nx,1,1\n,2,0", "row 3: the subject is missing"),
+        (QUIZ, "person,item,correct\nNA,1,1\nNA,2,0", "row 2: the subject is missing"),
         (QUIZ, "person,item,response,correct\nx,1,1,0", "could be 'response' or 'correct'"),
         (QUIZ, "person,item,correct\nAl,1,1\nAL,2,0", "row 3: 'AL' and 'Al' may be one subject"),
         (QUIZ, "wer,item,correct\nx,1,1", "no column is plainly the subject"),

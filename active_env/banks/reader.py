@@ -45,6 +45,8 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
     slope, upper = (values.get(role, np.ones(count)) for role in ("slope", "upper"))
     _check_asymptotes(table, lower := values.get("lower", np.zeros(count)), upper)
     intercept = -slope * values["difficulty"] if "difficulty" in values else values["intercept"]
+    if count > 1 and lower.all() and np.allclose(lower, intercept, atol=0.015):  # as in IRTPRO
+        raise table.error(f"{table.header[places['lower']]} equals the intercept: head it so")
     if "slope" not in places and abs(values.get("intercept", intercept) - intercept).max() > 0.02:
         raise table.error("the intercepts and difficulties imply a slope: give it a column")
     return Bank(

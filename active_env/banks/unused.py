@@ -14,16 +14,17 @@ _USUAL_VALUES = {"slope": (0, 6), "lower": (0, 0.6), "upper": (0.6, 1)}
 # Lower and upper are as often the ends of an interval, so their values decide.
 _HINTS = {word: role for word, role in ROLES.items() if word not in ("lower", "upper")}
 _HINTS |= {"alpha": "slope", "chance": "lower", "slip": "upper", "lapse": "upper"}
-_HINTS |= {"loading": "slope", "threshold": "difficulty"}
+_HINTS |= {"gamma": "lower", "loading": "slope", "threshold": "difficulty"}
 _OPTION = re.compile("option|answer|choice|distractor")
-_STEP = re.compile(r"\b(tau|step)|thresh\w* | thresh")
+_STEP = re.compile(r"\b(tau|step|thresholds)|thresh\w* | thresh")
 # A statistic that is not known here gets a refusal at worst, never a wrong score.
 _STATISTIC = re.compile(
     r"\b(s ?e[abcdgm]?|sd|std\w*|\w*err(or)?|var(iance)?|ci|n|count|df|p|p?val(ue)?|prop\w*|pct"
-    r"|percent\w*|correct|facility|mean|avg|average|median|\w*fit\w*|\w*msq|mnsq|zstd|t|z|zh"
+    r"|percent\w*|correct|facility|mean|avg|average|median|\w*fit\w*|\w*msq|mnsq|zstd|zh|sig"
     r"|chi\w*|[xgh] 2|rms\w+|resid\w*|r|rit|rir|\w*bis(erial)?|r?pb|pt\w+|corr?|correlation"
     r"|total|info\w*|reliability|expos\w+|dif|displace\w*|time|rt|seconds|minutes|duration"
-    rf"|omit\w*|missing|score|points|marks|version|{_OPTION.pattern})\b"
+    r"|omit\w*|missing|score|points|marks|version|[tz](?! \d)|q 3|ma?d|(2|97) 5|significance"
+    rf"|{_OPTION.pattern})\b"
 )
 
 

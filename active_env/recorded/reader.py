@@ -93,8 +93,8 @@ class TableReader:
     def _subjects(self, place: int) -> list[str]:
         table = self._table
         subjects = list(map(functools.cache(cells.label), table.column(place)))
-        if "" in subjects:
-            raise table.error("the subject is missing", table.numbers[subjects.index("")])
+        for blank in {*subjects} & ({""} if self._columns else {"", "NA", "NaN"}):
+            raise table.error("the subject is missing", table.numbers[subjects.index(blank)])
         spellings: dict[str, str] = {}
         for name in () if self._columns else dict.fromkeys(subjects):
             if (first := spellings.setdefault(cells.loose(name), name)) != name:

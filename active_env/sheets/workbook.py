@@ -16,6 +16,7 @@ _XML_FACTOR = 5
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _UNSAVED = re.compile(
     rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>|</c>)'
+    rb'|<table:table-cell (?![^<>]*value-type)[^<>]*table:formula="([^"]*)"[^<>]*/>'
 )
 
 
@@ -41,9 +42,11 @@ def _check_archive(path: Path, max_bytes: int) -> None:
             raise ValueError(f"{path} unpacks to over {limit}: save it as CSV, or use a part of it")
         # Programs that write formulas leave out their values, which would then pass for blanks.
         for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and (found := _UNSAVED.search(archive.read(name))):
+            is_sheet = name.startswith(("xl/worksheets/", "content.xml"))
+            if is_sheet and (found := _UNSAVED.search(archive.read(name))):
+                cell = (found[1] or found[2]).decode()
                 raise ValueError(
-                    f"{path} has a formula without a saved value, in a cell {found[1].decode()}: "
+                    f"{path} has a formula without a saved value, in a cell {cell}: "
                     "open it in a spreadsheet program, and save it again"
                 )
 
