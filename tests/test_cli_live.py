@@ -162,3 +162,12 @@ def test_bad_input_gives_one_line(cli, line, message):
     status, out, err = cli(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_resume_does_not_fall_back_on_the_default_agent(cli):
+    command = "run Threshold --log log.jsonl"
+    cli(f"{command} --agent Random=1e-9", "1", "quit")
+    status, _, err = cli(command, "quit")
+    assert (status, "the same --agent" in err) == (2, True)
+    for option in ("--list", "--agent Myopic"):
+        assert "1 reading:" in cli(f"{command} {option}", "quit")[1]

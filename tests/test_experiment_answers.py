@@ -194,3 +194,15 @@ def test_a_log_that_another_carries_on_gets_no_score_of_its_own(tmp_path):
         run.tell(0, 2)
     scores = ae.score(longer, tmp_path)
     assert (scores.subjects, scores.estimate[0]) == (("Ben 2",), pytest.approx(1))
+
+
+def test_readings_added_to_a_log_after_it_was_carried_on_are_not_passed_over(tmp_path):
+    old, new = tmp_path / "Ben.jsonl", tmp_path / "Ben 2.jsonl"
+    with ae.Experiment(GAUGES, log=old) as run:
+        run.tell(0, 1)
+        ae.Experiment(GAUGES, log=new, start_from=old).close()
+        run.tell(0, 2)
+    with pytest.raises(ValueError, match="has now"):
+        ae.Experiment(GAUGES, log=new, start_from=old)
+    scores = ae.score(GAUGES, tmp_path)
+    assert dict(zip(scores.subjects, scores.n_samples, strict=True)) == {"Ben": 2, "Ben 2": 1}

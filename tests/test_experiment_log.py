@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -5,12 +6,14 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from scipy import stats
 
 import active_env as ae
 from active_env import agents
+from active_env.experiment import file
 
 PROBLEM = ae.task("Threshold-v0")
 READINGS = [(1, 1.0), (0, 0.0), (1, 0.0)]
@@ -44,6 +47,185 @@ def test_the_first_format_still_opens(tmp_path):
     assert run.estimate == pytest.approx((1 + 5) / (2 + 9))  # a gamma posterior's shape over rate
 
 
+def lines_of(log):
+    return log.read_bytes().splitlines(keepends=True)
+
+
+def delete_line(log, number):
+    log.write_bytes(b"".join(line for at, line in enumerate(lines_of(log), 1) if at != number))
+
+
+@pytest.fixture
+def old_log(tmp_path):
+    return Path(shutil.copy(Path(__file__).parent / "formats" / "log_v1_changes.jsonl", tmp_path))
+
+
+@pytest.mark.parametrize("torn", [b"", b'{"source": 1, "name": "x=0", "read'])
+def test_the_first_format_keeps_its_corrections_and_is_safe_to_continue(old_log, torn):
+    answers = [("x=-1.5", 1), ("x=0", 0), ("x=0", 0), ("x=1.5", 1), ("x=-1.5", None)]
+    times = [json.loads(line)["time"] for line in lines_of(old_log)]
+    old_log.write_bytes(before := old_log.read_bytes() + torn)
+    assert ae.Experiment(PROBLEM, start_from=old_log).answers == answers
+    assert old_log.read_bytes() == before
+    with ae.Experiment(PROBLEM, log=old_log) as run:
+        assert run.answers == answers
+        assert [run.undo(), run.undo()] == [(0, None), (2, 1)]
+        run.correct(1, 1, number=2)
+    assert [json.loads(line)["time"] for line in lines_of(old_log)[: len(times)]] == times
+    delete_line(old_log, 3)  # the reading that was taken back
+    assert resumed(old_log).answers == [("x=-1.5", 1), ("x=0", 1), ("x=0", 0), ("x=1.5", None)]
+    assert list(old_log.parent.iterdir()) == [old_log]
+
+
+def test_the_first_format_is_not_advised_to_lose_a_line_that_others_count_on(old_log):
+    whole = old_log.read_bytes()
+    old_log.write_bytes(whole.replace(b'"reading": 1.0', b'"reading": ', 1))
+    assert_refused(old_log, "line 2.*Mend that line")
+    old_log.write_bytes(whole)
+    delete_line(old_log, 2)
+    assert_refused(old_log, "line 7.*another source")
+
+
+@pytest.mark.parametrize(
+    ("deleted", "values"),
+    [
+        (2, [5, 3]),
+        (4, [1, 5]),
+        (5, [1, 2, 3]),  # the correction
+        (6, [1, 5, 3]),  # lines that were taken back
+        (7, [1, 5, 3]),
+        (8, [1, 5, 3, 7]),  # their undos
+        (9, [1, 5, 3, 6]),
+        (3, None),  # what was corrected
+    ],
+)
+def test_deleting_a_line_changes_no_other_answer(tmp_path, deleted, values):
+    log, gauge = tmp_path / "log.jsonl", ae.Problem(stats.norm(), [ae.LinearSource(1, 1)], c=1)
+    with ae.Experiment(gauge, log=log) as run:
+        for value in (1, 2, 3):
+            run.tell(0, value)
+        run.correct(0, 5, number=2)
+        for value in (6, 7):
+            run.tell(0, value)
+        run.undo()
+        run.undo()
+    delete_line(log, deleted)
+    if values is None:
+        assert_refused(log, "line 4.*is gone", gauge)
+    else:
+        assert resumed(log, gauge).readings == [(0, value) for value in values]
+        assert ae.score(gauge, log).estimate[0] == pytest.approx(sum(values) / (len(values) + 1))
+
+
+def test_lines_typed_by_hand_count_and_can_be_corrected(log):
+    typed = b'{"undo": true}\n{"source": "x=1.5", "reading": 1}'
+    log.write_bytes(log.read_bytes() + typed)
+    with ae.Experiment(PROBLEM, log=log) as run:
+        run.correct(2, 0)
+    delete_line(log, 2)
+    assert resumed(log).readings == [(0, 0), (2, 0)]
+    log.write_bytes(log.read_bytes() + lines_of(log)[1])
+    assert_refused(log, "line 7.*id of line 2")
+
+
+@pytest.mark.parametrize(
+    "mistype",
+    [
+        lambda text: text.rstrip().replace(b'"x=0", "reading": 0.0', b'"x=0", "reading": 0,0'),
+        lambda text: text[:-2].replace(b'"x=0", "reading": 0.0', b'"x=0", "reading": 0,0'),
+        lambda text: text + b'{"source": 1, "reading": 1',
+        lambda text: text + b'{"source": 1, "name": "x=0", "reading": yes}',
+        lambda text: text + b"x=0: 1",
+        lambda text: text.replace(b"\n", b" "),
+    ],
+)
+def test_a_mistyped_last_line_is_not_taken_for_a_torn_one(log, mistype):
+    log.write_bytes(mistype(log.read_bytes()))
+    assert_refused(log, "line [45]: it is not the JSON|not an experiment's log")
+
+
+def save_as_new_file(log, content):
+    log.with_name("saved").write_bytes(content)
+    log.with_name("saved").replace(log)
+
+
+not_on_windows = pytest.mark.skipif(os.name == "nt", reason="it keeps an open file in place")
+
+
+@not_on_windows
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        lambda log: save_as_new_file(log, log.read_bytes()),
+        lambda log: log.write_bytes(log.read_bytes().replace(b"\n", b"\r\n").rstrip()),
+        lambda log: log.rename(log.with_name("moved")),
+        Path.unlink,
+    ],
+)
+def test_a_log_saved_again_or_removed_while_open_loses_nothing(log, disturb, monkeypatch):
+    monkeypatch.chdir(log.parent)
+    with ae.Experiment(PROBLEM, log=log.name) as run:
+        monkeypatch.chdir(log.parent.parent)
+        disturb(log)
+        run.tell(2, 1)
+        assert_refused(log, "another experiment is writing")
+    assert resumed(log).readings == [*READINGS, (2, 1)]
+
+
+@pytest.mark.parametrize(
+    "save", [Path.write_bytes, pytest.param(save_as_new_file, marks=not_on_windows)]
+)
+@pytest.mark.parametrize("call", [lambda run: run.tell(0, 1), ae.Experiment.close])
+def test_an_older_copy_saved_over_an_open_log_is_refused_and_both_are_kept(log, save, call):
+    with ae.Experiment(PROBLEM, log=log) as run:
+        older = log.read_bytes()
+        run.tell(2, 1)
+        save(log, older)
+        with pytest.raises(OSError, match="changed while"):
+            call(run)
+    (copy,) = log.parent.glob("*.accepted")
+    assert log.read_bytes() == older
+    assert resumed(copy).readings == run.readings == [*READINGS, (2, 1)]
+
+
+def test_windows_locks_no_byte_that_a_reader_needs(log, monkeypatch):
+    locked = []
+
+    def locking(descriptor, mode, count):
+        if (place := os.lseek(descriptor, 0, os.SEEK_CUR)) in locked:
+            raise PermissionError
+        locked.append(place)
+
+    monkeypatch.setitem(sys.modules, "msvcrt", SimpleNamespace(locking=locking, LK_NBLCK=2))
+    monkeypatch.setattr(file, "sys", SimpleNamespace(platform="win32"))
+    with ae.Experiment(PROBLEM, log=log) as run:
+        run.tell(2, 1)
+        assert_refused(log, "another experiment is writing")
+    assert 10**9 < locked[0] < 2**31 - 1
+    assert ae.Experiment(PROBLEM, start_from=log).readings == [*READINGS, (2, 1)]
+
+
+def test_macos_flushes_the_drive_where_it_can(log, monkeypatch):
+    flushed, failures = [], []
+
+    def fcntl(descriptor, command):
+        if failures:
+            raise OSError(failures.pop(), "failed")
+        flushed.append((command, len(lines_of(log))))
+
+    with ae.Experiment(PROBLEM, log=log) as run:
+        monkeypatch.setitem(sys.modules, "fcntl", SimpleNamespace(fcntl=fcntl, F_FULLFSYNC=51))
+        monkeypatch.setattr(file, "sys", SimpleNamespace(platform="darwin"))
+        run.tell(2, 1)
+        assert flushed == [(51, 5)]
+        failures += [errno.EIO, errno.ENOTSUP]
+        run.tell(2, 0)
+        with pytest.raises(OSError, match="failed"):
+            run.tell(0, 0)
+    monkeypatch.undo()
+    assert resumed(log).readings == [*READINGS, (2, 1), (2, 0)]
+
+
 def test_a_reading_is_synced_before_tell_returns(log, monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fsync", lambda _: synced.append(log.read_bytes()))
@@ -60,11 +242,12 @@ def test_a_cut_at_any_byte_keeps_every_whole_line(log):
     whole = log.read_bytes()
     for size in sorted({*range(0, len(whole), 5), *range(len(whole) - 3, len(whole))}):
         log.write_bytes(whole[:size])
-        kept = READINGS[: max(whole[:size].count(b"}") - 1, 0)]
+        kept = READINGS[: max(whole[: size + 1].count(b"}") - 1, 0)]
         with ae.Experiment(PROBLEM, log=log) as run:
             assert run.readings == kept
             run.tell(2, 1)
-        assert len([json.loads(line) for line in log.read_bytes().splitlines()]) == len(kept) + 2
+        assert all(json.loads(line) for line in log.read_bytes().splitlines())
+        assert resumed(log).readings == [*kept, (2, 1)]
 
 
 def test_a_full_disk_leaves_the_log_and_the_posterior_as_they_were(log, monkeypatch):
@@ -89,7 +272,7 @@ def test_a_log_saved_by_an_editor_opens(log, line_end):
 
 
 def test_the_log_of_another_problem_or_seed_is_refused_even_with_a_torn_line(log):
-    log.write_bytes(log.read_bytes() + b'{"sour')
+    log.write_bytes(log.read_bytes() + b'{"id": "3f')
     assert_refused(log, "another problem.*Threshold.*Ramsey", "Ramsey-v0")
     assert_refused(log, "c=50.*c=51", PROBLEM.replace(c=51))
     assert_refused(log, "other sources", ae.task("Threshold-v0", levels=[-1, 0, 1]))
@@ -100,7 +283,7 @@ def test_the_log_of_another_problem_or_seed_is_refused_even_with_a_torn_line(log
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"format_version": 1', b'"format_version": 2', "version 2.*upgrade"),
+        (b'"format_version": 2', b'"format_version": 3', "version 3.*upgrade"),
         (b'"reading": 1.0', b'"reading": 7', "line 2.*cannot give"),
         (b'"reading": 1.0', b'"reading": ', "line 2.*not the JSON"),
         (b'"source": 0', b'"source": 2', "line 3.*is not source 2"),
@@ -115,6 +298,12 @@ def test_a_damaged_log_is_refused_with_the_line(log, old, new, message):
 def test_another_file_is_not_overwritten(log, content):
     log.write_bytes(content)
     assert_refused(log, "not an experiment's log")
+
+
+def test_a_table_is_not_written_over_a_log(log):
+    with pytest.raises(ValueError, match="is a log"):
+        resumed(log).to_csv(log)
+    assert resumed(log).readings == READINGS
 
 
 def test_readings_that_no_theta_explains_are_refused(log):

@@ -1,34 +1,33 @@
-"""The answers that stand in an experiment, and how to take back each change to them."""
+"""The changes to an experiment that have not been undone, and the answers that they leave."""
 
-from typing import Generic, TypeVar
+import os
+from typing import TypeVar
 
 Answer = tuple[int, float | None]  # a source, and its reading or None for a skip
 Kept = TypeVar("Kept")
+# In order, by the change's id: the id of the answer that it adds or corrects, and the new value.
+# To make or undo a change is one operation on the dict, which no interrupt can split.
+Changes = dict[str, tuple[str, Kept]]
 
 
-class Answers(Generic[Kept]):
-    def __init__(self) -> None:
-        self.standing: list[Kept] = []
-        self._replaced: list[tuple[int, Kept] | None] = []  # by each change; None for an addition
+def new_id() -> str:
+    return os.urandom(6).hex()
 
-    def put(self, answer: Kept, number: int | None = None) -> None:
-        """Add an answer, or correct the one with this number, counted from 1."""
-        if number is None:
-            self._replaced.append(None)
-            self.standing.append(answer)
-        else:
-            self._replaced.append((number - 1, self.standing[number - 1]))
-            self.standing[number - 1] = answer
 
-    def require_change(self) -> None:
-        if not self._replaced:
-            raise ValueError("there is no reading to undo")
+def standing(changes: Changes[Kept]) -> dict[str, Kept]:
+    """Each answer's latest value by its id, in the order in which they were first given."""
+    return dict(changes.values())
 
-    def undo(self) -> Kept:
-        """Take back the last change, and return the answer that it had put."""
-        self.require_change()
-        if (replaced := self._replaced.pop()) is None:
-            return self.standing.pop()
-        place, earlier = replaced
-        taken_back, self.standing[place] = self.standing[place], earlier
-        return taken_back
+
+def last_change(changes: Changes[Kept]) -> str:
+    if not changes:
+        raise ValueError("there is no reading to undo")
+    return next(reversed(changes))
+
+
+def apply(changes: Changes[Kept], key: str, change: tuple[str, Kept] | None) -> None:
+    """Make a change, or undo it if None."""
+    if change is None:
+        del changes[key]
+    else:
+        changes[key] = change

@@ -2,25 +2,35 @@
 
 import datetime
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, Generic
 
 from active_env import checks
 from active_env.banks import BankProblem, question
-from active_env.experiment.answers import Answer, Answers, Kept
+from active_env.experiment.answers import Answer, Changes, Kept, last_change, new_id, standing
 from active_env.problem import Problem
 
-FORMAT, FORMAT_VERSION = "active-env log", 1
+FORMAT, FORMAT_VERSION = "active-env log", 2
 SUFFIX = ".jsonl"
 _OPENING = json.dumps({"format": FORMAT})[:-1].encode()
-_LONGEST_HEADER = 2**16
+# How the lines that each version writes begin, with 0 for any number or id.
+_BEGINNINGS = {
+    1: (b'{"source": 0, "name": "', b'{"undo": true, "time": "'),
+    2: (b'{"id": "0", "source": 0, "name": "', b'{"undo": "0", "time": "'),
+}
+_TIME = re.compile(rb'"time": "[^"]*"')
 Entry = dict[str, Any]
 
 
 def line(entry: Entry) -> bytes:
     time = datetime.datetime.now().astimezone().isoformat(timespec="milliseconds")
-    return json.dumps(entry | {"time": time}, ensure_ascii=False).encode() + b"\n"
+    return _encoded(entry | {"time": time})
+
+
+def _encoded(entry: Entry) -> bytes:
+    return json.dumps(entry, ensure_ascii=False).encode() + b"\n"
 
 
 def of_problem(problem: Problem) -> Entry:
@@ -28,7 +38,7 @@ def of_problem(problem: Problem) -> Entry:
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "problem": str(problem)[: _LONGEST_HEADER // 16],
+        "problem": str(problem)[:4096],
         "fingerprint": problem.fingerprint,
         "model_fingerprint": problem.model_fingerprint,
     }
@@ -59,53 +69,108 @@ def is_log(path: Path) -> bool:
         return path.suffix == SUFFIX or _OPENING in file.read(len(_OPENING) + 3)  # after a BOM
 
 
-def read_header(file: BinaryIO, path: Path) -> Entry | None:
-    """None for a log not yet begun. Otherwise the file is left at the second line."""
-    file.seek(0)
-    first, *others = file.read(_LONGEST_HEADER).splitlines(keepends=True) or [b""]
-    if not others and _is_torn(first) and _OPENING.startswith(first[: len(_OPENING)]):
+def read_header(content: bytes, path: Path) -> Entry | None:
+    """None for a log not yet begun."""
+    first = content.splitlines(keepends=True)[0] if content else b""
+    if _is_torn(first, _OPENING):
         return None
     header = _parsed(first)
     if header.get("format") != FORMAT:
         raise ValueError(f"{path} is not an experiment's log: choose another file")
-    if (version := header.get("format_version")) != FORMAT_VERSION:
+    if (version := header.get("format_version")) not in tuple(_BEGINNINGS):
         raise ValueError(
-            f"{path} has format version {version!r}, and this active-env reads "
+            f"{path} has format version {version!r}, and this active-env reads up to "
             f"{FORMAT_VERSION}: upgrade it"
         )
-    file.seek(len(first))
     return header
 
 
-def read_answers(file: BinaryIO, path: Path, keep: Callable[[Entry], Kept]) -> Answers[Kept]:
-    """The lines below the header. The file is left after the last whole one."""
-    start, lines = file.tell(), file.read().splitlines(keepends=True)
-    if lines and _is_torn(lines[-1]):
-        lines.pop()  # its `tell` never returned
-    file.seek(start + sum(map(len, lines)))
-    answers = Answers[Kept]()
-    for number, text in enumerate(lines, 2):
-        try:
-            if text.strip():
-                _apply(_parsed(text), answers, keep)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path}, line {number}: {error}. Mend or delete that line") from None
-    return answers
+def header_of(path: Path) -> Entry:
+    """An empty one if there is no such file, or the log is not begun."""
+    return (path.is_file() and read_header(path.read_bytes(), path)) or {}
 
 
-def _apply(entry: Entry, answers: Answers[Kept], keep: Callable[[Entry], Kept]) -> None:
-    if entry.get("undo") is True:
-        answers.undo()
-        return
-    if "source" not in entry or ("reading" in entry) == (entry.get("skip") is True):
-        raise ValueError("it is not the JSON of a reading, a skip or an undo")
-    if (number := entry.get("corrects")) is not None:
-        number = checks.whole("corrects", number, 1, len(answers.standing))
-    answers.put(keep(entry), number)
+class Reader(Generic[Kept]):
+    """Reads a begun log of any version. `keep` checks an answer's line and returns its value.
+
+    Attributes:
+        changes: those that have not been undone.
+        content: the log in the current format, where every answer has an id and every correction
+            and undo names one. Version 1 and lines typed by hand go by position instead.
+    """
+
+    def __init__(self, content: bytes, path: Path, keep: Callable[[Entry], Kept]) -> None:
+        lines = content.splitlines(keepends=True)
+        header = _parsed(lines[0])
+        version = header["format_version"]
+        if version != FORMAT_VERSION or not lines[0].rstrip().endswith(b"}"):
+            lines[0] = _encoded(header | {"format_version": FORMAT_VERSION})
+        if _is_torn(lines[-1], *_BEGINNINGS[version]):  # its call never returned
+            lines[-1] = _encoded({"torn": lines[-1].decode(errors="replace")})
+        self.changes: Changes[Kept] = {}
+        self._keep, self._undone = keep, set[str]()
+        self._answers: dict[str, tuple[int, Entry]] = {}  # by id, with the line's number
+        for number, text in enumerate(lines[1:], 2):
+            entry = _parsed(text)
+            if not text.strip() or entry.keys() == {"torn"}:
+                continue
+            try:
+                with_ids = self._apply(entry, number)
+            except (TypeError, ValueError) as error:
+                advice = "Mend or delete that line"
+                if re.search(rb'"undo": *true|"corrects": *\d', b"".join(lines[number:])):
+                    advice = "Mend that line: later corrections or undos count on its place"
+                raise ValueError(f"{path}, line {number}: {error}. {advice}") from None
+            if with_ids != entry or not text.rstrip().endswith(b"}"):
+                lines[number - 1] = _encoded(with_ids)
+        for key, (target, _) in self.changes.items():
+            if target not in self.changes:
+                raise ValueError(
+                    f"{path}, line {self._answers[key][0]}: it corrects an answer that is gone. "
+                    'Delete that line too, or remove its "corrects" to keep its reading'
+                )
+        self.content = b"".join(lines)
+
+    def _apply(self, entry: Entry, number: int) -> Entry:
+        """Make the line's change, and return the line with ids in place of positions."""
+        if (undone := entry.get("undo")) is True:
+            undone = last_change(self.changes)
+        if isinstance(undone, str):
+            self._undone.add(undone)
+            self.changes.pop(undone, None)  # a deleted line needs no undoing
+            return entry | {"undo": undone}
+        if "source" not in entry or ("reading" in entry) == (entry.get("skip") is True):
+            raise ValueError("it is not the JSON of a reading, a skip or an undo")
+        entry = {"id": new_id()} | entry
+        key = target = str(entry["id"])
+        if key in self._answers:
+            raise ValueError(
+                f"it has the id of line {self._answers[key][0]} (a new answer needs no id)"
+            )
+        if (corrects := entry.get("corrects")) is not None:
+            if not isinstance(corrects, str):
+                places = list(standing(self.changes))
+                corrects = places[checks.whole("corrects", corrects, 1, len(places)) - 1]
+            target = entry["corrects"] = corrects
+            if target in self._answers:
+                place, earlier = self._answers[target]
+                if not _source_of(entry) & _source_of(earlier):
+                    raise ValueError(f"it corrects line {place}, which is of another source")
+                target = self.changes.get(target, (target,))[0]  # it may name a correction
+        self._answers[key], value = (number, entry), self._keep(entry)
+        if key not in self._undone:
+            self.changes[key] = target, value
+        return entry
+
+
+def _source_of(entry: Entry) -> set[object]:
+    return {entry["source"], entry.get("name", entry["source"])}
 
 
 def _parsed(text: bytes) -> Entry:
     """The line's object; an empty one if it holds none."""
+    if text.endswith(b'"') and _TIME.search(text):
+        text += b"}"  # all that a torn line lacks
     try:
         entry = json.loads(text)
     except (ValueError, RecursionError):
@@ -113,5 +178,11 @@ def _parsed(text: bytes) -> Entry:
     return entry if isinstance(entry, dict) else {}
 
 
-def _is_torn(text: bytes) -> bool:
-    return not text.endswith((b"\n", b"\r")) and not _parsed(text)
+def _is_torn(text: bytes, *beginnings: bytes) -> bool:
+    """Whether it is the start of a line as we write it, and so not one that a person typed."""
+    if text.endswith((b"\n", b"\r")) or text.rstrip().endswith(b"}") or _TIME.search(text):
+        return False
+    # A power cut can leave zeros in place of the last bytes.
+    ours = (re.sub(rb"[0-9a-f]+", b"0", part) for part in (text.rstrip(b"\0"), *beginnings))
+    start = next(ours)
+    return any(start.startswith(beginning) or beginning.startswith(start) for beginning in ours)

@@ -1,5 +1,6 @@
 """What the readings of one episode say."""
 
+import abc
 import os
 from typing import TYPE_CHECKING
 
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Findings:
+class Findings(abc.ABC):
     """The half of `Experiment` that only reports."""
 
     problem: Problem
-    _episodes: Episodes
+
+    @property
+    @abc.abstractmethod
+    def _episodes(self) -> Episodes:
+        """The engine, whose one row has learnt the answers that stand."""
 
     @property
     def n_samples(self) -> int:

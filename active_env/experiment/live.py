@@ -3,7 +3,7 @@
 import contextlib
 import enum
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +13,11 @@ from active_env import chance, checks, rules
 from active_env.adapters import as_agent
 from active_env.banks import choices, question
 from active_env.episodes import Episodes
-from active_env.experiment.answers import Answer, Answers
+from active_env.experiment.answers import Answer, Changes, apply, last_change, new_id, standing
+from active_env.experiment.entries import header_of, is_log
 from active_env.experiment.findings import Findings, explains_readings
-from active_env.experiment.log import Log, is_begun
-from active_env.experiment.transfer import answers_by_name
+from active_env.experiment.log import Log
+from active_env.experiment.transfer import answers_by_name, origin_fields, started_from
 from active_env.problem import Problem
 from active_env.sheets.text import listed, write_csv
 from active_env.tasks import task
@@ -35,6 +36,9 @@ class Experiment(Findings):
     >>> with Experiment("Threshold-v0", agents.Myopic(), log="listener.jsonl") as run:
     ...     while (source := run.ask()) is not None:
     ...         run.tell(source, measure(source))
+
+    After any exception, Ctrl-C included, the experiment and its log are as they were before the
+    call or after it.
 
     Args:
         problem: a Problem or a task id.
@@ -65,62 +69,89 @@ class Experiment(Findings):
         self._has_memory = agent is not None and getattr(self._agent, "has_memory", True)
         self._agent_is_behind = False
         self._choice: int | None = None  # the agent's action since the last change
-        self._answers = Answers[Answer]()
-        self._episodes = Episodes(self.problem, 1)
-        self._episodes.work_ahead()
+        self._changes: Changes[Answer] = {}
+        self._engine = Episodes(self.problem, 1)
+        self._engine.work_ahead()
+        # Set before the engine is touched, so that an exception at any point leaves it marked.
+        self._is_stale = True
+        self._n_learnt = 0  # the number of changes when the engine was last up to date
         self._log: Log | None = None
         try:
             # Before the log is opened, so that a refusal leaves no new file.
-            if start_from is not None and not (log and is_begun(Path(log))):
+            if start_from is not None and not (log and header_of(Path(log))):
                 for answer in answers_by_name(start_from, self.problem, listed(ignore)):
-                    self._answers.put(answer)
-            self._relearn_checked(f"the answers in {start_from} cannot be carried over")
+                    key = new_id()
+                    self._changes[key] = key, answer
+            self._relearn_checked(
+                self._changes, f"the answers in {start_from} cannot be carried over"
+            )
             if log is not None:
                 self._log = Log(log, self.problem)
-                self._resume(self._log, seed, None if start_from is None else Path(start_from).name)
+                self._log.header = {} if agent is None else {"agent": type(agent).__name__}
+                self._resume(self._log, seed, None if start_from is None else Path(start_from))
+            self._mark_learnt(agent_is_behind=bool(self._changes))
         except BaseException:
-            self.close()
+            if self._log is not None:
+                self._log.close(check=False)
             raise
-        self._agent_is_behind = self._has_memory and bool(self._answers.standing)
 
-    def _resume(self, log: Log, seed: int | None, origin: str | None) -> None:
+    def _resume(self, log: Log, seed: int | None, origin: Path | None) -> None:
+        log.open()
         if log.seed is None:
-            log.answers, log.origin = self._answers, origin
+            log.changes, log.header = self._changes, log.header | origin_fields(origin)
         elif seed not in (None, log.seed):
             raise ValueError(f"{log.path} has seed {log.seed}, not {seed}: leave the seed out")
-        elif origin not in (None, log.origin):
+        elif origin is not None and not started_from(log.header, origin):
             raise ValueError(
-                f"{log.path} is begun, and not from {origin}: choose a new log to start from that"
+                f"{log.path} is begun, and not from the answers that {origin} has now: choose a "
+                "new log to start from those, or leave start_from out to resume this one"
             )
         else:
-            self.seed, self._answers = log.seed, log.answers
-            self._relearn_checked(f"{log.path} cannot be resumed")
+            self.seed, self._changes = log.seed, log.changes
+            self._relearn_checked(self._changes, f"{log.path} cannot be resumed")
         log.begin(self.seed)
 
-    def _relearn(self, with_agent: bool = False) -> None:
+    @property
+    def _episodes(self) -> Episodes:
+        if self._is_stale:
+            self._relearn(self._changes)
+            self._mark_learnt(agent_is_behind=self._n_learnt != len(self._changes))
+        return self._engine
+
+    def _mark_learnt(self, agent_is_behind: bool) -> None:
+        """Note that the engine holds the answers that stand."""
+        self._agent_is_behind |= agent_is_behind and self._has_memory
+        if self._n_learnt != len(self._changes):
+            self._choice = None
+        self._n_learnt = len(self._changes)
+        self._is_stale = False
+
+    def _relearn(self, changes: Changes[Answer], with_agent: bool = False) -> None:
         """One answer at a time, as it first went, so that the result is the same to the bit."""
-        self._episodes.seed(chance.Stream.EXPERIMENT.key(self.seed))
-        self._episodes.start()
-        for source, reading in self._answers.standing:
+        self._is_stale = True
+        self._engine.seed(chance.Stream.EXPERIMENT.key(self.seed))
+        self._engine.start()
+        for source, reading in standing(changes).values():
             if with_agent and reading is not None:
                 self._consult()
-            self._require_open(source)
-            self._learn(source, reading)
+            self._require_open(self._engine, source)
+            self._learn(self._engine, source, reading)
 
-    def _relearn_checked(self, refusal: str) -> None:
+    def _relearn_checked(self, changes: Changes[Answer], refusal: str) -> None:
         try:
-            self._relearn()
-            if self._answers.standing and not explains_readings(self._episodes, 0):
+            self._relearn(changes)
+            if changes and not explains_readings(self._engine, 0):
                 raise ValueError("no θ explains the readings")
         except (ValueError, RuntimeError) as error:
             raise ValueError(f"{refusal}: {error}") from None
 
-    def _learn(self, source: int, reading: float | None) -> None:
+    def _learn(self, episodes: Episodes, source: int, reading: float | None) -> None:
+        self._is_stale = True
         if reading is None:
-            self._episodes.withdraw(np.array([0]), np.array([source]))
+            episodes.withdraw(np.array([0]), np.array([source]))
         else:
-            self._episodes.actions[0], self._episodes.given[0] = source, reading
-            self._episodes.run(rules.ACT)
+            episodes.actions[0], episodes.given[0] = source, reading
+            episodes.run(rules.ACT)
 
     def _consult(self) -> int:
         if self._agent is None:
@@ -128,17 +159,14 @@ class Experiment(Findings):
                 "this experiment has no agent to ask: give one, as in "
                 "Experiment(problem, agents.Myopic())"
             )
-        self._episodes.set_actions(self._agent(self._episodes.state()), 1)
-        return int(self._episodes.actions[0])
+        self._engine.set_actions(self._agent(self._engine.state()), 1)
+        return int(self._engine.actions[0])
 
     def _choose(self) -> int:
         catch_up, self._agent_is_behind = self._agent_is_behind, self._has_memory
         if catch_up:
-            try:
-                self._relearn(with_agent=True)
-            except BaseException:
-                self._relearn()
-                raise
+            self._relearn(self._changes, with_agent=True)
+            self._is_stale = False
         action, stop = self._consult(), self.problem.stop
         if not 0 <= action <= stop:
             raise ValueError(f"the agent chose {action}, but the actions are 0 to {stop}")
@@ -147,7 +175,6 @@ class Experiment(Findings):
                 f"the agent chose {self.problem.models[action].label}, which is used up or "
                 "skipped: it must keep to state.mask"
             )
-        self._agent_is_behind = False
         return action
 
     def ask(self) -> int | None:
@@ -156,15 +183,16 @@ class Experiment(Findings):
             return None
         if self._choice is None:
             self._choice = self._choose()
+            self._agent_is_behind = False
         return None if self._choice == self.problem.stop else self._choice
 
-    def _require_open(self, source: int) -> None:
-        if not self._episodes.ledger.available[0, source]:
+    def _require_open(self, episodes: Episodes, source: int) -> None:
+        if not episodes.ledger.available[0, source]:
             label = self.problem.models[source].label
-            was_read = self.problem.once[source] and self._episodes.ledger.counts[0, source]
+            was_read = self.problem.once[source] and episodes.ledger.counts[0, source]
             state = "can be read only once, and has been" if was_read else "was skipped"
             raise ValueError(f"{label} {state}: correct that answer instead")
-        if self._episodes.over[0]:
+        if episodes.over[0]:
             raise RuntimeError(f"the budget of {self.problem.budget} readings is used up")
 
     def tell(self, source: int | str, reading: float) -> None:
@@ -173,27 +201,26 @@ class Experiment(Findings):
         It is on the disk when this returns. A refused one changes nothing.
         """
         index = self.problem.source_index(source)
-        self._require_open(index)
+        self._require_open(self._episodes, index)
         value = self.problem.check_reading(index, reading)
         if self._has_memory and not self._agent_is_behind:
             # The next `ask` raises an agent's error. The reading matters more.
             with contextlib.suppress(Exception):
                 self.ask()
-        with self._changing((index, value)):
-            self._learn(index, value)
-            if not explains_readings(self._episodes, 0):
-                raise ValueError(
-                    f"{self.problem.models[index].label} cannot give the reading {reading}: "
-                    "no θ explains it together with the prior and the earlier readings"
-                )
+        self._learn(self._episodes, index, value)
+        if not explains_readings(self._engine, 0):
+            raise ValueError(
+                f"{self.problem.models[index].label} cannot give the reading {reading}: "
+                "no θ explains it together with the prior and the earlier readings"
+            )
+        self._commit(key := new_id(), (key, (index, value)), agent_is_behind=False)
 
     def skip(self, source: int | str) -> None:
         """Mask a source for the rest of the run. That costs nothing, and counts as no reading."""
         index = self.problem.source_index(source)
-        self._require_open(index)
-        with self._changing((index, None)):
-            self._learn(index, None)
-        self._agent_is_behind = self._has_memory  # it may have seen this step under the old mask
+        self._require_open(self._episodes, index)
+        self._learn(self._episodes, index, None)
+        self._commit(key := new_id(), (key, (index, None)))
 
     def correct(
         self, source: int | str, reading: float | None, *, number: int | None = None
@@ -203,44 +230,41 @@ class Experiment(Findings):
         For a source with several, `number` says which: its place in `answers`, counted from 1.
         """
         index = self.problem.source_index(source)
-        name, standing = self.problem.source_names[index], self._answers.standing
-        numbers = [at for at, answer in enumerate(standing, 1) if answer[0] == index]
+        name, answers = self.problem.source_names[index], standing(self._changes)
+        numbers = [at for at, answer in enumerate(answers.values(), 1) if answer[0] == index]
         if not numbers:
             raise ValueError(f"{name!r} has no answer to correct")
         number = numbers[0] if number is None and len(numbers) == 1 else number
         if number is None or number not in numbers:
             among = ", ".join(f"#{at}" for at in numbers[-20:])
             raise ValueError(f"the answers to {name!r} are {among}: give the number of one")
-        number = int(number)
+        target = list(answers)[int(number) - 1]
         answer = index, None if reading is None else self.problem.check_reading(index, reading)
-        if answer != standing[number - 1]:
-            with self._changing(answer, number):
-                self._relearn_checked(f"{name!r} cannot be corrected so")
-            self._agent_is_behind = self._has_memory
-
-    @contextlib.contextmanager
-    def _changing(self, answer: Answer, number: int | None = None) -> Iterator[None]:
-        """Log a change once the body has learnt it, or else leave everything as it was."""
-        self._answers.put(answer, number)
-        try:
-            yield
-            if self._log is not None:
-                self._log.add(answer, number)
-        except BaseException:
-            self._answers.undo()
-            self._relearn()
-            raise
-        self._choice = None
+        if answer != answers[target]:
+            key, change = new_id(), (target, answer)
+            self._relearn_checked(self._changes | {key: change}, f"{name!r} cannot be corrected so")
+            self._commit(key, change)
 
     def undo(self) -> Answer:
         """Take back the last reading, skip or correction, and return its source and value."""
-        self._answers.require_change()
-        if self._log is not None:
-            self._log.add_undo()
-        taken_back = self._answers.undo()
-        self._choice, self._agent_is_behind = None, self._has_memory
-        self._relearn()
+        key, earlier = last_change(self._changes), self._changes.copy()
+        _, taken_back = earlier.pop(key)
+        self._relearn(earlier)
+        self._commit(key, None)
         return taken_back
+
+    def _commit(
+        self, key: str, change: tuple[str, Answer] | None, agent_is_behind: bool = True
+    ) -> None:
+        """Make a change that the engine has learnt. Until then, nothing but the engine differs."""
+        if self._n_learnt != len(self._changes):  # the last call was interrupted after its change
+            self._choice, self._agent_is_behind = None, self._has_memory
+            self._n_learnt = len(self._changes)
+        if self._log is None:
+            apply(self._changes, key, change)
+        else:
+            self._log.commit(key, change)
+        self._mark_learnt(agent_is_behind)
 
     def text(self, source: int | str) -> str | None:
         """The question's wording, for an item of a bank that has it."""
@@ -253,7 +277,7 @@ class Experiment(Findings):
     def close(self) -> None:
         """Let go of the log. The results can still be read."""
         if self._log is not None:
-            self._log.close()
+            self._log.close(check=True)
 
     def __enter__(self) -> Self:
         return self
@@ -274,18 +298,24 @@ class Experiment(Findings):
         return StopReason.BUDGET if self._episodes.ledger.n_available[0] else StopReason.NO_SOURCES
 
     @property
+    def _standing(self) -> list[Answer]:
+        return list(standing(self._changes).values())
+
+    @property
     def readings(self) -> list[tuple[int, float]]:
         """The (source's index, reading) pairs so far."""
-        return [(source, value) for source, value in self._answers.standing if value is not None]
+        return [(source, value) for source, value in self._standing if value is not None]
 
     @property
     def answers(self) -> list[tuple[str, float | None]]:
         """The (source's name, reading) pairs so far, with None for a skip."""
         names = self.problem.source_names
-        return [(names[source], value) for source, value in self._answers.standing]
+        return [(names[source], value) for source, value in self._standing]
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the readings as a table that a spreadsheet opens and `replay` reads."""
+        if is_log(Path(path)):
+            raise ValueError(f"{path} is a log, which the table would overwrite: name another file")
         names = self.problem.source_names
         write_csv(path, ["source", "value"], [(names[k], value) for k, value in self.readings])
 

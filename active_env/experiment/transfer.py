@@ -1,12 +1,13 @@
 """Read a log's answers for a problem that may have been edited since: sources go by name."""
 
+import hashlib
 import os
 from collections.abc import Collection
 from pathlib import Path
 
 from active_env.banks import BankProblem
 from active_env.experiment import entries
-from active_env.experiment.answers import Answer
+from active_env.experiment.answers import Answer, standing
 from active_env.experiment.entries import Entry
 from active_env.problem import Problem
 
@@ -16,10 +17,7 @@ def answers_by_name(
 ) -> list[Answer]:
     """Those that stand, but for the sources in `ignore`. The log is neither locked nor changed."""
     path = Path(path)
-    with path.open("rb") as file:
-        if (header := entries.read_header(file, path)) is None:
-            return []
-        logged = entries.read_answers(file, path, dict).standing
+    header, logged = _read(path)
     is_unchanged = header.get("model_fingerprint") == problem.model_fingerprint
     is_unchanged |= header.get("fingerprint") == problem.fingerprint
     by_name = {name: index for index, name in enumerate(problem.source_names)}
@@ -50,10 +48,34 @@ def answers_by_name(
     return answers
 
 
+def _read(path: Path) -> tuple[Entry, list[Entry]]:
+    """A log's header, and the lines of the answers that stand."""
+    if (header := entries.read_header(content := path.read_bytes(), path)) is None:
+        return {}, []
+    return header, list(standing(entries.Reader(content, path, dict).changes).values())
+
+
+def origin_fields(origin: Path | None) -> Entry:
+    """What a new log's header says of the log that it starts from."""
+    if origin is None:
+        return {}
+    answers = [(entry["source"], entry.get("reading")) for entry in _read(origin)[1]]
+    digest = hashlib.sha256(repr(answers).encode()).hexdigest()[:24]
+    return {"start_from": origin.name, "start_from_digest": digest}
+
+
+def started_from(header: Entry, origin: Path) -> bool:
+    """Whether a log began from this one, whose answers have not changed since."""
+    if "start_from_digest" in header and origin.is_file():
+        return origin_fields(origin).items() <= header.items()
+    return header.get("start_from") == origin.name
+
+
 def origin_of(path: Path) -> str | None:
-    """The name of the log that this one started from."""
-    with path.open("rb") as file:
-        return (entries.read_header(file, path) or {}).get("start_from")
+    """The name of the log beside this one whose answers this one carries on."""
+    header = entries.header_of(path)
+    name = header.get("start_from")
+    return name if name and started_from(header, path.parent / name) else None
 
 
 def _same_items(problem: Problem, entry: Entry) -> list[int]:

@@ -26,8 +26,12 @@ def command(
         Path, typer.Option(help="The file that keeps the readings. An existing one is resumed.")
     ],
     agent: Annotated[
-        str, typer.Option(help="A built-in agent such as CAE=0.01, or your own as file.py:name.")
-    ] = "Myopic",
+        str | None,
+        typer.Option(
+            help="A built-in agent such as CAE=0.01, or your own as file.py:name. "
+            "By default Myopic."
+        ),
+    ] = None,
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
@@ -75,13 +79,20 @@ def command(
     from active_env.cli import dialogue, protocol
     from active_env.cli.naming import find_agent, find_problem
     from active_env.experiment import Experiment
+    from active_env.experiment.entries import header_of
 
     check_output("--plot", plot, log, bank, start_from)
     if (undo or correct or list_answers) and not (start_from or log.exists()):
         raise FileNotFoundError(f"there is no log {log}: check its name")
+    only_reviews = correct is not None or list_answers
+    if not (agent or only_reviews) and header_of(log).get("agent", "Myopic") != "Myopic":
+        raise ValueError(
+            f"{log} was begun with another agent than the default: give the same --agent again, "
+            "or --agent Myopic to change it"
+        )
     with contextlib.redirect_stdout(sys.stderr):  # the user's own files may print
         problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
-        found = find_agent(agent, problem)[1]
+        found = find_agent(agent or "Myopic", problem)[1]
         run = Experiment(
             problem, found, log=log, seed=seed, start_from=start_from, ignore=ignore or []
         )
@@ -92,7 +103,7 @@ def command(
                 print("The run has not ended, so --undo took nothing back: type undo instead.")
             elif undo:
                 print(dialogue.take_back(run))
-        if correct is not None or list_answers:
+        if only_reviews:
             dialogue.review(run, correct)
         elif as_json:
             print(problem, file=sys.stderr)
