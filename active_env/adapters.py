@@ -1,16 +1,18 @@
 """Whatever a user offers as an agent, as a function from a State to actions."""
 
-import copy
 import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from active_env import checks
 from active_env.arrays import Floats, Ints, Singles
+from active_env.beliefs import belief_for
 from active_env.episodes import OBSERVATIONS
+from active_env.ledger import new_ledger
 from active_env.problem import Problem
 from active_env.state import Agent, State
 from active_env.tasks import task
@@ -31,6 +33,11 @@ def check_agent(candidate: Any) -> None:
             f"{candidate.__name__} is a class: pass {candidate.__name__}() as the agent"
         )
     if _is_model(candidate):
+        if not isinstance(candidate.action_space, spaces.Discrete):
+            raise TypeError(
+                f"the model's action space is {candidate.action_space}, but an agent chooses a "
+                "source or the stop: train it on the env's own Discrete space"
+            )
         return
     if _is_torch_module(candidate):
         raise TypeError(
@@ -44,11 +51,24 @@ def check_agent(candidate: Any) -> None:
         )
 
 
+def check_state(given: object) -> None:
+    if not isinstance(given, State):
+        raise TypeError(
+            f"an agent takes a State, not observations ({type(given).__name__}): "
+            "pass env.unwrapped.state"
+        )
+
+
+def feature_names(problem: Problem, summary: bool) -> list[str]:
+    features = belief_for(problem)(problem, new_ledger(problem, 1)).features(summary)
+    return [feature.name for feature in features]
+
+
 def as_agent(candidate: Any, problem: Problem) -> Agent:
     """An agent with a `prepare(problem)` method may tune itself there, and return its stand-in."""
     check_agent(candidate)
     if _is_model(candidate):
-        return ModelAgent(candidate)
+        return ModelAgent(candidate, problem)
     agent: Agent = candidate.prepare(problem) if hasattr(candidate, "prepare") else candidate
     return agent
 
@@ -92,6 +112,7 @@ class _NetworkAgent:
         return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)
 
     def __call__(self, state: State) -> Ints:
+        check_state(state)
         if self._problem is not None:
             remedy = "train one for it, or leave out trained_on to try it anyway"
             state.problem.require_trained_on(self._problem.fingerprint, str(self._problem), remedy)
@@ -119,29 +140,60 @@ def _run_module(module: Any, observations: Singles) -> Any:
             part.training = training
 
 
+def _was_scaled(model: Any, column: int, budget: int) -> bool:
+    """Whether a model was trained on scaled observations, by the last ones, which SB3 saves.
+
+    Unscaled, their `column` holds whole shares of the budget, which may have been another one.
+    """
+    if (last := getattr(model, "_last_obs", None)) is None:
+        # Giving it an env drops them. Only VecNormalize makes an on-policy model keep originals.
+        has_originals = getattr(model, "_last_original_obs", None) is not None
+        return has_originals and not hasattr(model, "replay_buffer") and not _vec_normalize(model)
+    left, budgets = last[:, [column]].astype(float), np.append(np.arange(1, 201), budget)
+    whole = np.abs(left - np.round(left * budgets) / budgets) < 3e-7
+    return not (whole & (left > 0) & (left <= 1)).all(axis=0).any()
+
+
+def _vec_normalize(model: Any) -> Any:
+    return getattr(model, "get_vec_normalize_env", lambda: None)()
+
+
+def _normalizer(model: Any, column: int, budget: int) -> Callable[[Singles], Any]:
+    """What scales observations as in the model's training. It can be sent to workers."""
+    normalizer = _vec_normalize(model)
+    if normalizer and normalizer.norm_obs:
+        seen, bound = normalizer.obs_rms, normalizer.clip_obs
+        mean, sd = seen.mean.copy(), np.sqrt(seen.var + normalizer.epsilon)
+        if seen.count >= min(normalizer.num_envs + 1, model.num_timesteps):  # else it is a new one
+            return lambda raw: ((raw - mean) / sd).clip(-bound, bound).astype(np.float32)
+    elif not _was_scaled(model, column, budget):
+        return np.copy
+    raise ValueError(
+        "the model was trained under VecNormalize or another scaling of observations, and lacks "
+        'its statistics: use PPO.load("model.zip", VecNormalize.load("vecnormalize.pkl", env)), '
+        "or model.zip+vecnormalize.pkl on the command line. If only rewards were scaled, load it "
+        "without an env"
+    )
+
+
 class ModelAgent:
     """A Stable-Baselines3 or sb3-contrib model, acting deterministically."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, problem: Problem) -> None:
+        names, moments = feature_names(problem, True), feature_names(problem, False)
+        shape, actions = model.observation_space.shape, model.action_space.n
+        if actions != problem.stop + 1 or shape not in [(len(names),), (len(moments),)]:
+            takes = f"{shape[0]} features" if len(shape or ()) == 1 else model.observation_space
+            raise ValueError(
+                f"the model takes {takes} and has {actions} actions, but "
+                f"{problem.name} has {len(names)} and {problem.stop + 1}"
+            )
         # The policy alone can be sent to workers: the model holds its env and its log files.
-        self._policy = getattr(model, "policy", model)
-        vec_normalize = getattr(model, "get_vec_normalize_env", lambda: None)()
-        # Scaled as in training. A copy of a VecNormalize keeps its statistics and drops its env.
-        self._normalizer = copy.deepcopy(vec_normalize)
+        self._policy, self._width = getattr(model, "policy", model), shape[0]
+        self._normalize = _normalizer(model, names.index("budget_left"), problem.budget)
         self._takes_masks = "action_masks" in inspect.signature(self._policy.predict).parameters
         # Of the last call: its episodes, their readings so far, and the memory before and after.
         self._last: tuple[Ints, Ints, Any, Any] | None = None
-
-    def _observation(self, state: State) -> Singles:
-        (width,), actions = self._policy.observation_space.shape, self._policy.action_space.n
-        observation = state.observation
-        if actions != state.stop + 1 or width not in (observation.shape[1], state.n_moments):
-            raise ValueError(
-                f"the model takes {width} features and has {actions} actions, but "
-                f"{state.problem.name} has {observation.shape[1]} and {state.stop + 1}"
-            )
-        observation = observation[:, :width].copy()
-        return self._normalizer.normalize_obs(observation) if self._normalizer else observation
 
     def _recall(self, state: State) -> Any:
         """A recurrent model's memory follows its episode, whichever row that is now."""
@@ -160,8 +212,9 @@ class ModelAgent:
     def __call__(self, state: State) -> Ints:
         extra = {"action_masks": state.mask.copy()} if self._takes_masks else {}
         before = self._recall(state)
+        observation = self._normalize(state.observation[:, : self._width])
         actions, after = self._policy.predict(
-            self._observation(state), before, state.n_samples == 0, deterministic=True, **extra
+            observation, before, state.n_samples == 0, deterministic=True, **extra
         )
         if after is not None:
             before = before or tuple(map(np.zeros_like, after))

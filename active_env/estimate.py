@@ -18,19 +18,29 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats | Singles | Ints) -> "Estimate":
-        count = len(values)
+        """Student's interval, widened on both sides to the longer side of Hall's (1992) for skew.
+
+        A sample seldom holds its share of a heavy tail, so it shows too little skew. The skew is
+        therefore raised by as much as its standard error exceeds that of normal values.
+        """
+        count, mean = len(values), float(values.mean(dtype=float))
         if count == 1:
-            return cls(float(values[0]), math.nan)
-        error = values.std(ddof=1, dtype=float) / math.sqrt(count)
-        return cls(
-            float(values.mean(dtype=float)), float(special.stdtrit(count - 1, 0.975) * error)
-        )
+            return cls(mean, math.nan)
+        sd = float(values.std(ddof=1, dtype=float))
+        z = np.subtract(values, mean, dtype=float) / (sd or 1.0)
+        cubes = z * z * z
+        doubt = max((cubes - 3 * z).std() - math.sqrt(6), 0) / math.sqrt(count)
+        skew = (abs(cubes.mean()) + doubt) / math.sqrt(count)  # of the mean
+        quantile = special.stdtrit(count - 1, 0.975) + skew / 6
+        # Past this root, more skew would narrow the interval again.
+        root = max(math.cbrt(1 - skew * quantile), -0.5)
+        return cls(mean, float(3 * quantile / (1 + root + root**2) * sd / math.sqrt(count)))
 
     @classmethod
     def over_seeds(cls, seeds: Sequence["Estimate"]) -> "Estimate":
         """The mean of training seeds that played the same episodes, with both sources of error.
 
-        Student's interval covers the seeds; a bootstrap of so few would be too narrow. Shared
+        That of `of` covers the seeds; a bootstrap of so few would be too narrow. Shared
         episodes do not average out over seeds, and the seeds' mean margin bounds their error.
         """
         if len(seeds) == 1:

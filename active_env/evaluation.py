@@ -78,14 +78,16 @@ def evaluate(
 
 
 def by_name(agents: Any) -> dict[str, Any]:
-    if not isinstance(agents, Mapping):
+    if isinstance(agents, Mapping):
+        named = [(str(name), agent) for name, agent in agents.items()]
+    else:
         listed = agents if isinstance(agents, list | tuple) else [agents]
-        agents = {getattr(agent, "__name__", type(agent).__name__): agent for agent in listed}
-        if len(agents) < len(listed):
-            raise ValueError("two agents have the same name: pass a dict from names to agents")
-    if not agents:
+        named = [(getattr(agent, "__name__", type(agent).__name__), agent) for agent in listed]
+    if not named:
         raise ValueError("there is no agent to evaluate")
-    return {str(name): agent for name, agent in agents.items()}
+    if len(dict(named)) < len(named):
+        raise ValueError("two agents have the same name: pass a dict from names to agents")
+    return dict(named)
 
 
 def _share(theta: Floats | None, first: int, end: int) -> Floats | None:

@@ -1,6 +1,7 @@
 """Tables of results, made from their plain values so that stored results show like fresh ones."""
 
 import io
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import rich.table
@@ -11,6 +12,7 @@ from rich.text import Text
 from active_env.estimate import Estimate
 
 Record = dict[str, Any]  # as `Results.to_dict` gives
+BUILT_IN = " (built-in)"
 REGRET_PARTS = {"stopping_early": "early", "stopping_late": "late", "wrong_source": "source"}
 
 
@@ -46,6 +48,11 @@ def show_regret(regret: Estimate) -> str:
 
 def one_line(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+def our_label(name: str, taken: Container[str]) -> str:
+    """The label of something built in. It gives way to a user's, which is never changed."""
+    return our_label(name + BUILT_IN, taken) if name in taken else name
 
 
 def task_label(record: Record) -> str:
@@ -98,7 +105,7 @@ def of_task(record: Record) -> Table:
             "vs best": f"{figures['difference_from_best']:+}" if rows else "best",
             "readings": f"{figures['n_samples'].mean:.2f}",
             "posterior cost": f"{figures['posterior_cost'].mean:.4g}",
-            "real error": f"{figures['loss'].mean:.4g}",
+            "real error": f"{figures['loss']}",
         }
         if "target_missed" in figures:
             row["95% within"] = f"{figures['n_samples_95'].mean:.0f}"

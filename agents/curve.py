@@ -20,6 +20,7 @@ from active_env.evaluation import MAX_EPISODES
 from active_env.play import effort, engine_for, play
 from active_env.problem import Problem
 from active_env.solvers import solve_if_quick
+from active_env.tables import our_label
 from active_env.tasks import task
 from active_env.watchers import RegretMeter
 
@@ -106,7 +107,9 @@ class LearningCurve:
         for (label, seed, steps), (_, *regret) in sorted(self.points.items()):
             runs.setdefault(label, {}).setdefault(seed, {})[steps] = Estimate(*regret).times(factor)
         levels = {name: level * factor for name, level in self._levels.items()}
-        above = f"{unit} above {'the optimum' if self._solution else self.reference}"
+        above = (
+            f"{unit} above {'the optimum' if self._solution else our_label(self.reference, runs)}"
+        )
         return curve.draw(runs, levels, str(self.problem), above, axes)
 
     @staticmethod

@@ -18,7 +18,10 @@ def _listed(entry: Any, problem: Problem, problems: list[Problem]) -> list[Any]:
     if isinstance(entry, Mapping):
         by_task = {
             key.fingerprint if isinstance(key, Problem) else _task_name(key, problems): value
-            for key, value in entry.items()
+            # Of equal Problems, the one with this name comes last and so counts.
+            for key, value in sorted(
+                entry.items(), key=lambda item: getattr(item[0], "name", None) == problem.name
+            )
         }
         entry = by_task.get(problem.fingerprint, by_task.get(problem.name, []))
         return _listed(entry, problem, problems)

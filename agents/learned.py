@@ -9,10 +9,9 @@ from typing import IO, Any, Literal, Self
 
 import numpy as np
 
+from active_env.adapters import check_state, feature_names
 from active_env.agents import network
 from active_env.arrays import Floats, Ints, Singles
-from active_env.beliefs import belief_for
-from active_env.ledger import new_ledger
 from active_env.problem import Problem
 from active_env.state import State
 from active_env.tasks import task_id
@@ -36,8 +35,7 @@ class Policy:
     def prepare(self, problem: Problem) -> Self:
         remedy = "train one for it with `active-env train`"
         problem.require_trained_on(self.fingerprint, self.problem, remedy)
-        features = belief_for(problem)(problem, new_ledger(problem, 1)).features(summary=True)
-        if [f.name for f in features[: len(self.feature_names)]] != self.feature_names:
+        if feature_names(problem, summary=True)[: len(self.feature_names)] != self.feature_names:
             raise ValueError(
                 f"this policy was trained on other features of {problem} than this version of "
                 "active-env shows: train it again with `active-env train`"
@@ -54,6 +52,7 @@ class Policy:
         return np.asarray(network.logits(np, self.layout, self.weights, shown))
 
     def __call__(self, state: State) -> Ints:
+        check_state(state)
         if vars(self).get("_checked") is not state.problem:  # the check costs many steps
             self.prepare(state.problem)
         if (width := state.observation.shape[1]) < len(self.feature_names):

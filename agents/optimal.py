@@ -1,5 +1,6 @@
 """The agent that no other can beat, on the problems that `solve` covers."""
 
+from active_env.adapters import check_state
 from active_env.arrays import Ints
 from active_env.problem import Problem
 from active_env.solvers import Solution, solve
@@ -25,4 +26,5 @@ class Optimal:
         return self._solution
 
     def __call__(self, state: State) -> Ints:
+        check_state(state)
         return self._solved(state.problem).best_actions(state)

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from active_env.adapters import check_state
 from active_env.agents import stops, tuning
 from active_env.agents.picks import Pick
 from active_env.arrays import Bools, Floats, Ints
@@ -87,6 +88,7 @@ class Scripted:
         return actions
 
     def __call__(self, state: State) -> Ints:
+        check_state(state)
         return self.choose(state, self.stop_rule(state.problem))
 
 

@@ -19,7 +19,7 @@ from active_env.report import Benchmark
 from active_env.results import FORMAT_VERSION, AgentResult, Results
 from active_env.selection import ModelSelection
 from active_env.solvers import Unsolvable, solve
-from active_env.tables import Record, one_line
+from active_env.tables import Record, one_line, our_label
 from active_env.tasks import task, task_ids, task_module
 
 # Changing these changes every published figure.
@@ -35,7 +35,6 @@ _FOR_ANY_TASK = ("Myopic", "Greedy", "Random")
 _FOR_ESTIMATION = ("CAE", "Chernoff", "AtiaAeron")
 _FOR_SELECTION = ("BoxHill", "TOptimal", "EvenlySpaced")
 _POLICY = "PPO"
-_BUILT_IN = ("Optimal", _POLICY, *_FOR_ANY_TASK, *_FOR_ESTIMATION, *_FOR_SELECTION)
 
 
 def benchmark(
@@ -52,7 +51,7 @@ def benchmark(
     Args:
         agents: a dict from labels to entries. An entry is an agent, a list of agents (one a
             training seed), or a dict from tasks to either. Seeds give one row, whose intervals
-            cover seeds as well as episodes.
+            cover seeds as well as episodes. If you label one "PPO", ours is "PPO (built-in)".
         tasks: task ids or Problems; by default the whole suite.
         full: play ten times the episodes, as in the published figures.
         episodes: leave the protocol, and play this many on every task.
@@ -75,6 +74,10 @@ def benchmark(
             records.append(_run_task(label, problem, guests, count, workers))
         if on_task:
             on_task(records[-1])
+    for name in entries:
+        if all(name in record["left_out"] for record in records):
+            reasons = dict.fromkeys(record["left_out"][name] for record in records)
+            raise ValueError(f"{name} failed on every task: {'; '.join(list(reasons)[:2])}")
     is_custom = episodes or not set(labelled) <= set(task_ids())
     return summary(records, list(entries), "custom" if is_custom else "full" if full else "default")
 
@@ -93,17 +96,20 @@ def _episodes_of(problem: Problem) -> int:
 def _labelled(tasks: Iterable[Problem | str] | Problem | str | None) -> dict[str, Problem]:
     """Only a task of the suite with its default options has its id as its label."""
     listed = task_ids() if tasks is None else [tasks] if isinstance(tasks, Problem | str) else tasks
-    problems = {problem.fingerprint: problem for problem in map(task, listed)}
+    problems = {(problem.fingerprint, problem.name): problem for problem in map(task, listed)}
     if not problems:
         raise ValueError("there is no task: name some, or leave tasks out for the whole suite")
     names, labelled = [problem.name for problem in problems.values()], {}
-    for fingerprint, problem in problems.items():
+    for problem in problems.values():
         if problem.name in task_ids():
-            name_tells = fingerprint == task(problem.name).fingerprint
+            name_tells = problem.fingerprint == task(problem.name).fingerprint
         else:
             name_tells = names.count(problem.name) == 1
         if (label := problem.name if name_tells else str(problem)) in labelled:
-            raise ValueError(f"two tasks are both {label}: give each Problem its own name")
+            raise ValueError(
+                f"two different tasks are both {label}: give each its own name, as in "
+                'ae.task(id, name="wide") or problem.replace(name="wide")'
+            )
         labelled[label] = problem
     return labelled
 
@@ -116,9 +122,8 @@ def _entries(agents: Any, problems: list[Problem]) -> dict[str, list[list[Any]]]
             raise ValueError(
                 f"{name} is a task, not a label: write {{'mine': {{{name!r}: agent}}}}"
             )
-        label = f"{name} (yours)" if name in _BUILT_IN else name
-        entries[label] = seeds_by_task(entry, problems)
-        if not any(entries[label]):
+        entries[name] = seeds_by_task(entry, problems)
+        if not any(entries[name]):
             raise ValueError(f"{name} has no agent for any of these tasks: give it one")
     return entries
 
@@ -138,15 +143,16 @@ def _run_task(
     def play(agents: dict[str, Any]) -> Results:
         return evaluate(problem, agents, episodes, seed, workers=workers, regret=bool(solution))
 
-    known, left_out = dict(play(players)), {}
+    known = dict(play({our_label(name, guests): agent for name, agent in players.items()}))
+    left_out, policy = {}, our_label(_POLICY, guests)
     if not all(result.total_cost.any() for result in known.values()):
         raise ValueError(f"{problem} needs no reading, so nothing can be scored: lower its beta")
     for name in _FOR_SELECTION if isinstance(problem, ModelSelection) else _FOR_ESTIMATION:
         try:
-            known |= play({name: getattr(built_in, name)()})
+            known |= play({our_label(name, guests): getattr(built_in, name)()})
         except ValueError as error:  # such as a source without Fisher information
-            left_out[name] = one_line(error)
-    by_seed: dict[str, list[AgentResult]] = {_POLICY: [known[_POLICY]]} if _POLICY in known else {}
+            left_out[our_label(name, guests)] = one_line(error)
+    by_seed: dict[str, list[AgentResult]] = {policy: [known[policy]]} if policy in known else {}
     for name, seeds in guests.items():
         played: list[AgentResult] = []
         try:
@@ -169,22 +175,19 @@ def _run_task(
 
 def summary(records: list[Record], own: list[str], protocol: str) -> Benchmark:
     """The agents for model selection get no score if that is under half of the tasks."""
-    ran = [name for record in records for name in record["agents"] if name != "Optimal"]
-    for name in own:
-        if name not in ran:
-            reasons = dict.fromkeys(record["left_out"][name] for record in records)
-            raise ValueError(f"{name} failed on every task: {'; '.join(list(reasons)[:2])}")
+    optimal, for_selection = our_label("Optimal", own), [our_label(n, own) for n in _FOR_SELECTION]
+    ran = [name for record in records for name in record["agents"] if name != optimal]
     names = [
         name
         for name in dict.fromkeys(ran)
-        if name not in _FOR_SELECTION or 2 * ran.count(name) >= len(records)
+        if name not in for_selection or 2 * ran.count(name) >= len(records)
     ]
     return Benchmark(
         {
             "format_version": FORMAT_VERSION,
             "version": active_env.__version__,
             "protocol": protocol,
-            "own_agents": own,
+            "own_agents": [name for name in own if name in ran],
             "scores": scoring.scores(records, names),
             "tasks": records,
         }

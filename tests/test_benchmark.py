@@ -102,7 +102,7 @@ def test_users_agents_join_the_tables_and_the_report(run, tmp_path):
     # Five readings of quantity + bias leave a variance of 1 − 1/10.05.
     paid = 5 + 1000 * (1 - 1 / 10.05)
     assert solved["five"]["excess"]["mean"] == pytest.approx(paid / 62.2292 - 1, rel=1e-5)
-    assert solved["Myopic (yours)"] == solved["five"] != solved["Myopic"]
+    assert solved["Myopic"] == solved["five"] != solved["Myopic (built-in)"]
     best = min(figures["total_cost"]["mean"] for figures in unsolved.values())
     share = best / unsolved["five"]["total_cost"]["mean"]
     assert unsolved["five"]["excess"]["mean"] == pytest.approx(1 / share - 1)
@@ -124,9 +124,22 @@ def test_a_label_gathers_seeds_and_a_task_may_be_a_users(run):
     guests = "--agent mine=rules.py:seeds --agent mine=rules.py:five --agent Greedy=rules.py:five"
     guests += " --agent CAE=0.5 --agent loose=CAE=0.5"
     stored = json.loads(run(f"benchmark Calibration rules.py:problem {guests} --json"))
-    assert stored["own_agents"] == ["mine", "Greedy (yours)", "CAE=0.5", "loose"]
+    assert stored["own_agents"] == ["mine", "Greedy", "CAE=0.5", "loose"]
     assert [len(record["seeds"]["mine"]) for record in stored["tasks"]] == [3, 1]
     assert (stored["protocol"], stored["tasks"][1]["task"]) == ("custom", "Own")
+
+
+@pytest.mark.parametrize("names", ["Myopic rules.py:Myopic", "rules.py:Myopic Myopic"])
+def test_evaluate_leaves_a_user_their_label(run, names):
+    rows = json.loads(run(f"evaluate Calibration {names} --episodes 5 --json"))["agents"]
+    readings = {name: row["n_samples"]["mean"] for name, row in rows.items()}
+    assert readings == {"Myopic": 5, "Myopic (built-in)": 6}
+
+
+def test_an_unlabelled_entry_is_no_seed_of_another(run):
+    guests = "--agent rules.py:five --agent five=rules.py:informed"
+    stored = json.loads(run(f"benchmark Calibration {guests} --episodes 5 --json"))
+    assert stored["own_agents"] == ["rules.py:five", "five"]
 
 
 def test_stored_results_of_version_1_still_open(run, tmp_path):
@@ -182,7 +195,7 @@ def test_solve_prints_the_optimum_and_each_first_action(run):
     assert "J* = 62.2292" in run("solve Calibration")
 
 
-def test_the_scores_interval_covers_the_truth_95_times_in_100():
+def test_the_scores_interval_covers_the_truth():
     random, problem, covered = np.random.default_rng(0), ae.task("RamseyLong"), 0
     for _ in range(1000):
         excesses = []
@@ -193,7 +206,7 @@ def test_the_scores_interval_covers_the_truth_95_times_in_100():
             excesses.append([scoring.excess(Results(problem, 0, by_agent), "own", "best")])
         mean, margin = scoring.score(excesses)
         covered += abs(mean - 100 / np.sqrt(3.3)) < margin
-    assert 930 <= covered <= 970
+    assert 930 <= covered <= 980
 
 
 def test_every_task_with_its_own_episodes_is_in_the_suite():

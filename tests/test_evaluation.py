@@ -67,6 +67,15 @@ def test_intervals_cover_the_true_mean():
     assert 88 <= sum(abs(mean - 25.88) <= margin for mean, margin in estimates) <= 99
 
 
+@pytest.mark.parametrize(
+    "agent",
+    [agents.pretrained("Ramsey"), agents.Myopic(), agents.Optimal(), ae.from_network(np.abs)],
+)
+def test_observations_are_no_state(agent):
+    with pytest.raises(TypeError, match="takes a State, not observations"):
+        agent(np.zeros((1, 20), np.float32))
+
+
 def test_a_rule_over_one_episode_plays_like_its_batched_form():
     def rule(state):
         source = int(state.uniform() * state.stop)
@@ -88,6 +97,7 @@ def test_the_table_ranks_agents_and_keeps_their_names():
         ({"agents": agents.CAE}, r"pass CAE\(\)"),
         ({"agents": "CAE"}, "must be a function of a State"),
         ({"agents": {}}, "no agent"),
+        ({"agents": {1: by_coin, "1": by_coin}}, "the same name"),
         ({"agents": lambda state: 0}, "expected 10 action"),
         ({"agents": lambda state: state.n_samples - 1}, "-1 is no action"),
         ({"agents": lambda state: state.cost > 0}, "True is no action"),

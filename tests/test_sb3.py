@@ -3,16 +3,18 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from scipy import stats
-from stable_baselines3 import PPO
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common import env_util
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
 import active_env as ae
 from active_env.adapters import as_agent
+from active_env.cli.naming import find_agent
 from active_env.train import make_vec_env
+from active_env.train.models import load_model
 
 
 def quiz(items, budget):
@@ -78,6 +80,22 @@ def test_options_fix_theta_by_env():
     env.set_options([{"theta": 1.5}, {"theta": 2.5}])
     env.reset()
     assert [info["loss"] for info in env.reset_infos] == pytest.approx([1, 4])
+
+
+def test_each_env_has_its_own_attributes_and_none_can_be_set():
+    env = make_vec_env(quiz(3, budget=3), 3, seed=0)
+    env.reset()
+    env.step(np.array([0, 3, 2]))
+    assert [state.last_source.tolist() for state in env.get_attr("state")] == [[0], [-1], [2]]
+    assert [state.last_source.item() for state in env.get_attr("state", [-1, 0])] == [2, 0]
+    for (mask,) in env.env_method("action_masks", indices=2), [env.get_attr("action_masks")[2]()]:
+        assert mask.tolist() == [True, True, False, True]
+    with pytest.raises(IndexError):
+        env.get_attr("state", 3)
+    for name, value in {"c": 500, "problem": ae.task("Threshold")}.items():
+        with pytest.raises(AttributeError, match="set_env"):
+            VecNormalize(env).set_attr(name, value)
+    assert env.problem.c == 100 and not env.has_attr("c")
 
 
 def test_both_vec_envs_render():
@@ -152,5 +170,49 @@ def test_a_model_sees_observations_scaled_as_in_training():
     state = env.venv.state
     expected, _ = model.predict(env.normalize_obs(state.observation), deterministic=True)
     np.testing.assert_array_equal(as_agent(model, state.problem)(state), expected)
+    alone, shared = (ae.evaluate("ExpErlang", {"": model}, 8, workers=n)[""] for n in (1, 2))
+    np.testing.assert_allclose(alone.total_cost, shared.total_cost)
     with pytest.raises(ValueError, match="the model takes 8 features and has 3 actions"):
         ae.evaluate("Threshold", model, regret=False)
+
+
+def trained(algorithm, env):
+    options = {PPO: {"n_steps": 64, "n_epochs": 1}, ARS: {"n_delta": 1}}
+    return algorithm("MlpPolicy", env, seed=0, **options.get(algorithm, {})).learn(64)
+
+
+def costs(model):
+    return ae.evaluate("Threshold", {"": model}, 50, regret=False)[""].total_cost.tolist()
+
+
+@pytest.mark.parametrize(("algorithm", "envs"), [(PPO, 1), (PPO, 8), (DQN, 1), (ARS, 1)])
+def test_a_loaded_model_needs_its_statistics(algorithm, envs, tmp_path):
+    file, statistics = tmp_path / "model.zip", tmp_path / "vecnormalize.pkl"
+    model = trained(algorithm, VecNormalize(make_vec_env("Threshold", envs, seed=0)))
+    model.save(file), model.env.save(statistics)
+    plain = make_vec_env("Threshold", envs)
+    assert costs(algorithm.load(file, VecNormalize.load(statistics, plain))) == costs(model)
+    assert costs(find_agent(f"{file}+{statistics}", plain.problem)[1]) == costs(model)
+    for env in [None, VecNormalize(plain)] + [plain] * (algorithm is not DQN):
+        with pytest.raises(ValueError, match=r"VecNormalize\.load"):
+            costs(algorithm.load(file, env))
+    with pytest.raises(ValueError, match=r"VecNormalize\.load"):
+        ae.benchmark({"mine": load_model(file)}, "Threshold", episodes=5)
+    with pytest.raises(ValueError, match=r"VecNormalize\.save"):
+        load_model(file, file)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, A2C, TRPO, DQN, QRDQN, ARS])
+def test_a_file_tells_its_algorithm_and_scaled_rewards_need_no_statistics(algorithm, tmp_path):
+    env = make_vec_env("Threshold", 1, seed=0, budget=37)
+    model = trained(algorithm, env if algorithm is QRDQN else VecNormalize(env, norm_obs=False))
+    model.save(tmp_path / "model.zip")
+    loaded = load_model(tmp_path / "model.zip")
+    assert type(loaded) is algorithm and costs(loaded) == costs(model)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, SAC])
+def test_continuous_actions_are_refused(algorithm, tmp_path):
+    algorithm("MlpPolicy", "Pendulum-v1").save(tmp_path / "model.zip")
+    with pytest.raises((TypeError, ValueError), match="Discrete"):
+        costs(load_model(tmp_path / "model.zip"))

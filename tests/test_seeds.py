@@ -34,10 +34,9 @@ def results():
     return ae.benchmark({"mine": entry, "half": {CHEAP: reads(5)}}, [NORMAL, CHEAP], episodes=20)
 
 
-def test_seeds_give_one_row_with_students_interval(results):
+def test_seeds_give_one_row_with_the_interval_of_their_means(results):
     record, costs = results.to_dict()["tasks"][0], [cost(n) for n in (3, 4, 7)]
-    low, high = stats.ttest_1samp(costs, 0).confidence_interval()
-    expected = np.array([high + low, high - low]) / 2
+    expected = np.array(Estimate.of(np.array(costs)))
     row = {name: Estimate.from_dict(value) for name, value in record["agents"]["mine"].items()}
     assert row["total_cost"] == pytest.approx(expected)
     assert row["difference_from_best"] == pytest.approx(expected - [19, 0])
@@ -65,7 +64,7 @@ def test_intervals_cover_seeds_and_episodes(seeds, spread):
         row, score = Estimate.over_seeds(tasks[0]), scoring.score(tasks)
         covered[0] += abs(row.mean - (2 * np.exp(spread**2 / 2) - 1)) < row.margin
         covered[1] += abs(score.mean - 50) < score.margin
-    assert 0.93 <= covered.min() / 500 <= covered.max() / 500 <= 0.995
+    assert 0.93 <= covered.min() / 500 <= covered.max() / 500 < 1
 
 
 def test_the_best_rows_seeds_widen_the_differences_from_it():
@@ -77,6 +76,31 @@ def test_the_best_rows_seeds_widen_the_differences_from_it():
     assert list(rows) == ["mine", "three"]
     difference = Estimate.from_dict(rows["three"]["difference_from_best"])
     assert difference == pytest.approx((2, stats.t.ppf(0.975, 2) / np.sqrt(3)), abs=1e-3)
+
+
+@pytest.mark.parametrize("label", ["PPO", "Optimal", "CAE", "BoxHill"])
+def test_a_users_label_is_theirs(label):
+    def played(label):
+        return ae.benchmark({label: reads(2)}, ["Threshold", "Calibration"], episodes=20)
+
+    clashing, plain = played(label), played("mine")
+    renamed = {"mine": label, label: f"{label} (built-in)"}
+    assert clashing.scores == {renamed.get(name, name): s for name, s in plain.scores.items()}
+    assert clashing.to_latex([label]) == plain.to_latex(["mine"]).replace("mine", label)
+    ours, theirs = (r.plot(list(r.scores)).axes[0].lines for r in (plain, clashing))
+    if label != "BoxHill":  # which plays neither task, so its mark is free
+        assert [line.get_color() for line in ours] == [line.get_color() for line in theirs]
+
+
+def test_a_curves_baseline_gives_way_to_a_users_label():
+    curves = [ae.LearningCurve(NORMAL, 5) for _ in range(2)]
+    curves[0].record(reads(2), 1, label="Myopic")
+    curves[1].record(reads(2), 1)
+    lines = {line.get_label(): line for line in curves[0].plot().axes[0].lines}
+    assert lines["Myopic"].get_ydata() == pytest.approx([100 * (cost(2) / 19 - 1)])
+    assert lines["Myopic (built-in)"].get_ydata()[0] == pytest.approx(0, abs=1e-3)
+    (legend,) = ae.LearningCurve.plot_all(curves).legends
+    assert [text.get_text() for text in legend.texts].count("Myopic") == 2
 
 
 def test_one_failing_seed_leaves_out_the_whole_row():
@@ -113,7 +137,7 @@ def test_built_in_agents_that_do_not_fit_an_own_problem_are_left_out():
         ({"Ramsey-v0": reads(1)}, "Ramsey", "is a task, not a label"),
         (None, [], "there is no task"),
         (None, NORMAL.replace(beta=2), "needs no reading"),
-        (None, [ae.Problem(stats.norm(0, s), NORMAL.sources, c=9) for s in (1, 2)], "own name"),
+        (None, [ae.Problem(stats.norm(0, s), NORMAL.sources, c=9) for s in (1, 2)], "name="),
     ],
 )
 def test_bad_input_names_its_remedy(agents, tasks, message):

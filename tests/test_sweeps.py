@@ -50,6 +50,23 @@ def test_a_cluster_gives_the_same_figures_though_a_worker_is_killed(local, tmp_p
     assert [row.algorithm for row in results.rows] == ["PPO", "A2C"] and not results.failures
 
 
+def test_a_lost_scheduler_is_named(tmp_path):
+    here = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, processes=False, **here) as cluster:
+
+        def close_when_busy():
+            for _ in range(600):
+                if not cluster.scheduler.tasks:
+                    time.sleep(0.05)
+            cluster.close()
+
+        closer = threading.Thread(target=close_when_busy)
+        closer.start()
+        with pytest.raises(ConnectionError, match=r"scheduler at \S+ was lost"):
+            sweep(PROBLEM, out=tmp_path, scheduler=cluster.scheduler_address, **GRID)
+        closer.join()
+
+
 def test_finished_runs_are_skipped_and_outlive_one_that_crashes(local, tmp_path):
     home = os.getpid()
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 import joblib
@@ -50,7 +50,15 @@ def executor_for(workers: int | None, scheduler: str | None) -> Iterator[Executo
     if workers is not None:
         raise ValueError("a cluster has its own workers: give either workers or a scheduler")
     with _client(scheduler) as client:
-        yield client.get_executor(pure=False)
+        try:
+            yield client.get_executor(pure=False)
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise ConnectionError(
+                f"the Dask scheduler at {scheduler} was lost, or cancelled the runs: repeat the "
+                "sweep once it is back, and the finished runs are skipped"
+            ) from None
 
 
 def _client(scheduler: str) -> Any:

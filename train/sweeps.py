@@ -60,11 +60,14 @@ class Row(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The interquartile mean's 95% bootstrap interval. One seed gives none."""
+        """The interquartile mean's 95% interval, by Tukey and McLaughlin. One seed gives none."""
         costs = np.sort([cost.mean for cost in self.by_seed.values()])
-        resampled = np.random.default_rng(0).choice(costs, (10_000, len(costs)))
-        low, high = np.quantile(stats.trim_mean(resampled, 0.25, axis=1), [0.025, 0.975]).tolist()
-        return (low, high) if len(costs) > 1 else None
+        if len(costs) == 1:
+            return None
+        kept = stats.trimboth(costs, 0.25)
+        squares = len(costs) * costs.clip(kept.min(), kept.max()).var()
+        margin = stats.t.ppf(0.975, len(kept) - 1) * np.sqrt(squares / len(kept) / (len(kept) - 1))
+        return float(kept.mean() - margin), float(kept.mean() + margin)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -98,7 +101,7 @@ class SweepResults:
         ]
         return Table(
             "Total cost over seeds, with 95% intervals",
-            ["task", "algorithm", "seeds", "mean", "interquartile mean", "its bootstrap interval"],
+            ["task", "algorithm", "seeds", "mean", "interquartile mean", "its interval"],
             rows,
             [f"failed: {name}: {error}" for name, error in self.failures.items()],
         ).as_text()

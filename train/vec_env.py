@@ -1,5 +1,6 @@
 """The engine as a Stable-Baselines3 VecEnv."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -93,10 +94,14 @@ class ActiveVecEnv(EpisodesView, VecEnv):
                 info["action_mask"] = mask
         return infos
 
+    def _rows(self, indices: VecEnvIndices) -> Ints:
+        """Negative indices count from the end, and one out of range raises."""
+        return np.arange(self.num_envs)[list(self._get_indices(indices))]
+
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        rows = list(self._get_indices(indices))
+        rows = self._rows(indices)
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
         if method_name == "render":
@@ -107,12 +112,19 @@ class ActiveVecEnv(EpisodesView, VecEnv):
         )
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        rows = self._rows(indices)
+        if attr_name == "state":
+            self._require_reset()
+            return [self._episodes.state(row) for row in rows[:, None]]
+        if inspect.ismethod(value := getattr(self, attr_name)):  # it would act on all of them
+            return [lambda row=row: self.env_method(attr_name, indices=[row])[0] for row in rows]
+        return [value] * len(rows)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if len(set(self._get_indices(indices))) < self.num_envs:
-            raise ValueError(f"the episodes share one engine: set {attr_name} for all of them")
-        setattr(self, attr_name, value)
+        raise AttributeError(
+            f"{attr_name} cannot be set, as the episodes share one engine that is made for its "
+            "problem: make another env, as in model.set_env(make_vec_env(problem.replace(c=500)))"
+        )
 
     def env_is_wrapped(
         self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: Any = None

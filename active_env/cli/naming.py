@@ -13,6 +13,7 @@ import cloudpickle
 from active_env import agents, checks
 from active_env.cli.options import USER_MODULE
 from active_env.problem import Problem
+from active_env.tables import our_label
 from active_env.tasks import task
 
 SHIPPED_POLICY = "PPO"
@@ -74,7 +75,8 @@ def find_agent(name: str, problem: Problem) -> tuple[str, Any]:
     """Its label and the agent.
 
     That is a built-in one as `CAE` or `CAE=0.01`, the shipped policy as `PPO`, a policy's file or a
-    run's folder, an SB3 model as `model.zip`, or a user's own as `file.py:name`.
+    run's folder, an SB3 model as `model.zip` or `model.zip+vecnormalize.pkl`, or a user's own as
+    `file.py:name`.
     """
     if name.lower() == SHIPPED_POLICY.lower():
         return SHIPPED_POLICY, agents.pretrained(problem)
@@ -82,10 +84,11 @@ def find_agent(name: str, problem: Problem) -> tuple[str, Any]:
 
 
 def _find_for_any_problem(name: str) -> tuple[str, Any]:
-    if name.endswith(".zip"):
+    model, plus, statistics = name.partition(".zip+")
+    if name.endswith(".zip") or plus:
         from active_env.train.models import load_model
 
-        return name, load_model(Path(name))
+        return name, load_model(f"{model}.zip", statistics) if plus else load_model(name)
     if name.endswith(".npz") or (Path(name).is_dir() and not _is_built_in(name)):
         return name, agents.load(name)
     if _is_reference(name):
@@ -109,11 +112,18 @@ def _find_for_any_problem(name: str) -> tuple[str, Any]:
 
 
 def find_agents(names: list[str], problem: Problem) -> dict[str, Any]:
-    found = {}
-    for name in names:
-        label, agent = find_agent(name, problem)
-        found[name if label in found else label] = agent
-    return found
+    """A user's agent keeps its label, whatever the order, and a built-in one gives way."""
+    named = {name: find_agent(name, problem) for name in names}
+    ours = [n for n in names if _is_built_in(n.partition("=")[0]) or n.upper() == SHIPPED_POLICY]
+    own: dict[str, str] = {}
+    for name, (label, _) in named.items():
+        if name not in ours:  # a folder's label is its name, which another must not take
+            is_taken = label in own.values() or (label in names and label not in ours)
+            own[name] = name if is_taken else label
+    return {
+        own.get(name) or our_label(label, list(own.values())): agent
+        for name, (label, agent) in named.items()
+    }
 
 
 def _split_label(name: str) -> tuple[str, str]:
@@ -127,7 +137,8 @@ def _split_label(name: str) -> tuple[str, str]:
 def find_entries(names: list[str]) -> dict[str, list[Any]]:
     """The benchmark's entries. A label that is given again gains a training seed."""
     found: dict[str, list[Any]] = {}
-    for given, name in map(_split_label, names):
+    split = list(map(_split_label, names))
+    for given, name in split:
         if name.lower() == SHIPPED_POLICY.lower():
             raise ValueError(
                 f"the benchmark plays the shipped {SHIPPED_POLICY} anyway: leave it out"
@@ -136,5 +147,5 @@ def find_entries(names: list[str]) -> dict[str, list[Any]]:
         if given:
             found.setdefault(given, []).append(entry)
         else:
-            found[name if label in found else label] = [entry]
+            found[name if label in found or label in dict(split) else label] = [entry]
     return found

@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from active_env.estimate import Estimate
 from active_env.pictures.drawing import Picture, log_beyond, marks, short, style
+from active_env.tables import our_label
 
 Run = dict[int, Estimate]  # by rising steps
 Runs = dict[str, dict[int, Run]]  # by label and seed
@@ -26,7 +27,8 @@ def draw(runs: Runs, levels: dict[str, float], title: str, y: str, axes: Axes | 
         for label, seeds in runs.items():
             _draw_seeds(axes, label, list(seeds.values()), looks[f" {label}"]["color"], floor)
         for name, level in levels.items():
-            axes.axhline(level, color=looks[name]["color"], ls="--", lw=1, label=name, zorder=1)
+            label = our_label(name, runs)
+            axes.axhline(level, color=looks[name]["color"], ls="--", lw=1, label=label, zorder=1)
         log_beyond(axes.yaxis, 1)
         means = [p.mean for seeds in runs.values() for run in seeds.values() for p in run.values()]
         low, high = min(*means, *levels.values()), max(*means, *levels.values())
@@ -66,14 +68,14 @@ def draw_grid(panels: Sequence[tuple[str, Callable[[Axes], object]]]) -> Picture
     rows = math.ceil(len(panels) / columns)
     with style():
         picture = Picture(figsize=(6.75, 0.7 + 1.7 * rows), layout="constrained")
-        lines: dict[str, Any] = {}
+        lines: dict[tuple[str, str], Any] = {}  # by colour too: two agents may share a label
         for place, (title, fill) in enumerate(panels, 1):
             fill(axes := picture.add_subplot(rows, columns, place))
-            handles, labels = axes.get_legend_handles_labels()
-            lines.update(zip(labels, handles, strict=True))
+            handles: list[Any] = axes.get_legend_handles_labels()[0]
+            lines |= {(line.get_label(), line.get_color()): line for line in handles}
             axes.legend().remove()
             axes.set(title=short(title), xlabel="training steps" * (place > len(panels) - columns))
             axes.yaxis.label.set_fontsize("small")
             axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
-        picture.legend(list(lines.values()), list(lines), loc="outside lower center", ncols=4)
+        picture.legend(handles=list(lines.values()), loc="outside lower center", ncols=4)
     return picture

@@ -10,6 +10,8 @@ import matplotlib
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from active_env.tables import BUILT_IN
+
 _STYLE: Any = {
     "text.parse_math": False,  # names are the user's, and may hold a $
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
@@ -60,14 +62,16 @@ def short(name: str, most: int = 24) -> str:
 
 def marks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
     """Options of `plot` by name, not by rank, so that an agent looks the same on every task."""
-    own = sorted(set(names) - set(_BUILT_IN_MARKS))
+    names = set(names)
+    built_in = {
+        name + BUILT_IN * (name + BUILT_IN in names): mark for name, mark in _BUILT_IN_MARKS.items()
+    }
+    own = sorted(names - set(built_in))
     looks = zip(itertools.cycle(_OWN_COLOURS), itertools.cycle("oDs^v"))
     return {
         # Hollow marks stay visible where agents coincide.
         name: {"color": colour, "marker": marker, "fillstyle": "full" if name in own else "none"}
-        for name, (colour, marker) in (
-            _BUILT_IN_MARKS | dict(zip(own, looks, strict=False))
-        ).items()
+        for name, (colour, marker) in (built_in | dict(zip(own, looks, strict=False))).items()
     }
 
 

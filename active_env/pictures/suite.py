@@ -16,7 +16,7 @@ def draw(suite: Record, names: list[str]) -> Picture:
     with style():
         picture = Picture(figsize=(6.75, 1.1 + 0.27 * rows), layout="constrained")
         scores, excesses = picture.subplots(1, 2, width_ratios=[1, 2])
-        looks = marks(suite["scores"])
+        looks = marks(name for record in records for name in record["agents"])
         _draw_scores(scores, suite, {name: looks[name] for name in names})
         _draw_excesses(excesses, records, {name: looks[name] for name in names})
     return picture

@@ -12,7 +12,7 @@ from active_env.arrays import Floats, Ints
 from active_env.estimate import Estimate
 from active_env.recorded.recording import Recording
 from active_env.sheets.text import printable, write_csv
-from active_env.tables import Table
+from active_env.tables import Table, our_label
 
 _ALL_DATA = "(all data)"
 
@@ -100,14 +100,14 @@ class ReplayResults(dict[str, Replayed]):
             formats["target missed"] = "target_missed", "{0.mean:.1%}"
         if any(result.wasted.any() for result in self.values()):
             formats["wasted on masked sources"] = "wasted", "{0.mean:.2f}"
-        summaries = [*self.summary().items(), (_ALL_DATA, self._figures(self.all_data))]
+        summaries = self.summary() | {our_label(_ALL_DATA, self): self._figures(self.all_data)}
         rows = [
             [printable(name)]
             + [
                 form.format(figures[key]) if key in figures else ""
                 for key, form in formats.values()
             ]
-            for name, figures in summaries
+            for name, figures in summaries.items()
         ]
         count = f"{len(self.subjects):,} subject{'s' * (len(self.subjects) > 1)}"
         title = f"{self.problem}\n{count}, {self.layout}, ± 95% intervals"

@@ -75,7 +75,7 @@ def command(
             )
         except KeyboardInterrupt:
             if report and finished:  # apart, so that it replaces no whole report
-                page = summary(finished, [], "custom").save(report / "interrupted")
+                page = summary(finished, list(entries), "custom").save(report / "interrupted")
                 print(f"stopped: the finished tasks are in {page}", file=sys.stderr)
             raise
     if as_json:
