@@ -55,10 +55,11 @@ def uniform_pair(bits: np.uint64) -> tuple[float, float]:
 
 
 @compiled
-def episode_keys(stream_key: np.uint64, first: int, count: int) -> Keys:
-    keys = np.empty(count, np.uint64)
-    for index in range(count):
-        keys[index] = derive(stream_key, first + index)
+def episode_keys(stream_keys: Keys, numbers: Ints) -> Keys:
+    """The key of episode `numbers[i]` of the stream with `stream_keys[i]`."""
+    keys = np.empty(len(numbers), np.uint64)
+    for index in range(len(numbers)):
+        keys[index] = derive(stream_keys[index], numbers[index])
     return keys
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from active_env import chance, checks, rules
-from active_env.arrays import Bools, Floats, Ints, Singles
+from active_env.arrays import Bools, Floats, Ints, Keys, Singles
 from active_env.beliefs import belief_for
 from active_env.compiled import Ref
 from active_env.compiled.lanes import padded
@@ -15,6 +15,7 @@ from active_env.ledger import new_ledger
 from active_env.models.sensors import SCIPY
 from active_env.problem import Problem
 from active_env.state import State
+from active_env.streams import Streams
 
 MAX_ROWS = 1_048_576
 OBSERVATIONS = ("summary", "moments")
@@ -26,20 +27,28 @@ class Episodes:
 
     Python writes `actions` (and `given`, to supply readings) for the selected rows, calls `run`,
     and reads `report`, `observations` and the ledger. Those arrays are reused: copy what you keep.
+
+    An exception can leave the arrays half changed. Then only `start` works, and builds them anew.
     """
 
     def __init__(self, problem: Problem, size: int, observation: str = "summary") -> None:
         if observation not in OBSERVATIONS:
             raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
-        self.problem = problem
+        self.problem, self._observation = problem, observation
         self.size = size = checks.whole("the number of parallel episodes", size, 1, MAX_ROWS)
         columns = int(problem.sensors.first_parameter[-1])
         histories = f"parallel episodes with a budget of {problem.budget:,}"
         checks.memory(size, 10 * problem.budget + 64 * columns, histories)
+        self.is_seeded = False
+        self._build(Streams(problem, size))
+
+    def _build(self, streams: Streams) -> None:
+        problem, size, observation = self.problem, self.size, self._observation
+        self.is_broken, self._streams = True, streams
         self.ledger = new_ledger(problem, size)
         self.belief = belief_for(problem)(problem, self.ledger)
         self.features = self.belief.features(observation == "summary")
-        places, parts = size + max(size, min(12_345, 2**22 // columns)), problem.prior.size
+        parts, columns = problem.prior.size, len(streams.queue.parameters)
         theta, parameters = np.zeros((parts, padded(size))), np.zeros((padded(size), columns))
         self._batch = rules.Batch(
             c=problem.c,
@@ -48,12 +57,7 @@ class Episodes:
             sensors=problem.sensors,
             ledger=self.ledger,
             belief=self.belief.arrays,
-            queue=rules.Queue(
-                cursor=np.zeros(3, np.int64),
-                key=np.zeros(places, np.uint64),
-                theta=np.zeros((parts, places)),
-                parameters=np.zeros((columns, places)),
-            ),
+            queue=streams.queue,
             screen=new_screen(self.features, size, observation == "summary"),
             theta=theta,
             parameters=parameters,
@@ -67,24 +71,32 @@ class Episodes:
         )
         self._all_rows = np.arange(size)
         self._open_masks = np.ones((size, problem.stop + 1), bool)
-        self._stream_key: np.uint64 | None = None
         self._connect()
         self.belief.prepare(self._begin_first_row)
         self._connect()
+        self.is_broken = False
 
     def work_ahead(self) -> None:
         """See `Belief.work_ahead`."""
+        self.is_broken = True
         self.belief.work_ahead()
         self._connect()
+        self.is_broken = False
 
     def _begin_first_row(self) -> None:
-        self.seed(np.uint64(0))
-        self.start(self._all_rows[:1])
-        self._stream_key, self.over[0], self._batch.queue.cursor[:] = None, True, 0
+        row = self._all_rows[:1]
+        kept, self._streams = self._streams, Streams(self.problem, 1)
+        try:
+            self._connect()
+            self._complete(self._advance(1, rules.START), rules.START, row)
+        finally:
+            self._streams, self.over[0] = kept, True
 
     def _connect(self) -> None:
         """Point the compiled rules at the arrays, after the belief has replaced some."""
-        batch = self._batch = self._batch._replace(belief=self.belief.arrays)
+        batch = self._batch = self._batch._replace(
+            belief=self.belief.arrays, queue=self._streams.queue
+        )
         self._advance = Ref(batch).bind(rules.advance, 0, 0)
         self.actions, self.given = batch.actions, batch.given
         self.report, self.theta = batch.report[:, : self.size], batch.theta[:, : self.size]
@@ -100,57 +112,66 @@ class Episodes:
         vars(self).update(state)
         self._connect()
 
-    @property
-    def is_seeded(self) -> bool:
-        return self._stream_key is not None
-
     def seed(self, stream_key: np.uint64, first_episode: int = 0, end: int = 2**62) -> None:
         """From now on, start this stream's episodes in order. None past `end` is drawn ahead."""
-        self._stream_key, self._end = stream_key, end
-        self._batch.queue.cursor[:] = 0, 0, first_episode
+        self._use_streams(1)
+        self._streams.restart(0, stream_key, first_episode, end)
+        self.is_seeded = True
 
-    def _fill_queue(self, needed: int) -> None:
-        if self._stream_key is None:
-            raise RuntimeError(_NOT_BEGUN)
-        queue = self._batch.queue
-        used, filled, first = queue.cursor.tolist()
-        # Growing from what is needed keeps a seeded reset cheap and a long run efficient.
-        count = max(needed, min(4 * filled, len(queue.key), self._end - first - used))
-        keys = chance.episode_keys(self._stream_key, first + used, count)
-        queue.theta[:, :count] = self.problem.draw_truth(keys, queue.parameters[:, :count])
-        queue.key[:count] = keys
-        queue.cursor[:] = 0, count, first + used
+    def seed_rows(self, rows: Ints, keys: Keys, other_keys: Keys) -> None:
+        """Give these rows a stream each. The other rows keep theirs, or take `other_keys[row]`."""
+        if self._use_streams(self.size) or not self.is_seeded:
+            self._streams.restart(self._all_rows, other_keys)
+        self._streams.restart(rows, keys)
+        self.is_seeded = True
+
+    def _use_streams(self, count: int) -> bool:
+        if is_new := len(self._streams.keys) != count:
+            was_broken, self.is_broken = self.is_broken, True
+            self._streams = Streams(self.problem, self.size, count)
+            self._connect()
+            self.is_broken = was_broken
+        return is_new
 
     def run(self, order: int, rows: Ints | None = None) -> None:
         """Carry out one of the commands in `rules` on all rows, or on some."""
-        if self._states:
+        if self._states or self.is_broken:
+            self.require_sound()
             self._expire_states()
+        self.is_broken = True
         if rows is None:
             if answer := self._advance(self.size, order):
                 self._complete(answer, order, self._all_rows)
-            return
-        self._batch.rows[: len(rows)] = rows
-        try:
+        else:
+            self._batch.rows[: len(rows)] = rows
             self._complete(self._advance(len(rows), order), order, rows)
-        finally:
             self._batch.rows[: len(rows)] = self._all_rows[: len(rows)]
+        self.is_broken = False
+
+    def require_sound(self) -> None:
+        if self.is_broken:
+            raise RuntimeError("an earlier call was interrupted or failed midway: call reset()")
 
     def _complete(self, answer: int, order: int, rows: Ints) -> None:
         count = len(rows)
         while answer != rules.DONE:
-            if answer == rules.BAD_ACTION:
+            if answer in (rules.BAD_ACTION, rules.ALREADY_OVER):
+                self._batch.rows[:], self.given[:], self.is_broken = self._all_rows, np.nan, False
+                if answer == rules.ALREADY_OVER:
+                    raise RuntimeError(_NOT_BEGUN)
                 actions = self.actions[:count]
                 wrong = actions[(actions < 0) | (actions > self.problem.stop)]
                 raise ValueError(self._bad_action(wrong[0].item()))
-            if answer == rules.ALREADY_OVER:
-                raise RuntimeError(_NOT_BEGUN)
             if answer == rules.NEEDS_SCIPY:
                 drawn = self._draw_with_scipy(rows)
                 answer = self._advance(count, order | rules.SCIPY_HAS_DRAWN)
                 self.given[drawn] = np.nan
                 continue
             if answer == rules.NEEDS_EPISODES:
-                self._fill_queue(count)
+                if not self.is_seeded and order != rules.START:
+                    answer = rules.ALREADY_OVER
+                    continue
+                self._streams.fill(count)
             else:
                 order = rules.UPDATE | order & rules.OBSERVE
                 self.belief.assist(rows)
@@ -173,8 +194,12 @@ class Episodes:
         return places
 
     def start(self, rows: Ints | None = None, theta: Floats | None = None, order: int = 0) -> None:
-        """Begin the stream's next episodes, with θ from `Problem.checked_theta` if it is given."""
+        """Begin the stream's next episodes, with θ from `Problem.checked_truth` if it is given."""
         parameters = None if theta is None else self.problem.parameters(theta)
+        if self.is_broken:
+            for state in filter(None, (reference() for reference in self._states)):
+                state.expire(keep=False)
+            self._build(self._streams)
         self.run(rules.START | order, rows)
         if theta is not None and parameters is not None:
             chosen = self._all_rows if rows is None else rows
@@ -234,6 +259,7 @@ class Episodes:
 
     def state(self, rows: Ints | None = None) -> State:
         """What an agent may know of these rows."""
+        self.require_sound()
         state = State(self.belief, self._all_rows if rows is None else rows, self.observe)
         self._states = [*(kept for kept in self._states if kept()), weakref.ref(state)]
         return state

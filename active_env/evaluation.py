@@ -57,7 +57,7 @@ def evaluate(
     if batch_size is None:
         batch_size = default_batch_size(problem)
     batch_size = min(checks.whole("batch_size", batch_size, 1, 2**62), episodes, MAX_ROWS)
-    fixed = None if theta is None else problem.checked_theta(theta, episodes)
+    fixed = None if theta is None else problem.checked_truth(theta, episodes)
     if regret and fixed is not None:
         raise ValueError("regret is measured with θ from the prior: leave out theta, or regret")
     named = by_name(agents)

@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from active_env.arrays import Floats
+from active_env.arrays import Bools, Floats
+from active_env.immutable import Immutable
+from active_env.snapshot import scipy_name, snapshot
 
 MAX_PARTS = 8
 _FrozenMultivariateNormal = type(stats.multivariate_normal())
 
 
-class Prior:
+class Prior(Immutable):
     """Arrays of θ have its parts on the first axis, even when there is only one."""
 
     def __init__(self, given: Any) -> None:
+        given, self.digest, _ = snapshot(given, final=True)
         self.is_vector = isinstance(given, list | tuple | _FrozenMultivariateNormal)
         self._joint = given if isinstance(given, _FrozenMultivariateNormal) else None
         if self._joint is not None:
             sds = np.sqrt(np.diag(given.cov))
             given = [stats.norm(mean, sd) for mean, sd in zip(given.mean, sds, strict=True)]
-        self.parts: list[Any] = list(given) if self.is_vector else [given]
+        self.parts = tuple(map(_on_a_line, given if self.is_vector else [given]))
         self.size = len(self.parts)
         if not 1 <= self.size <= MAX_PARTS:
             raise ValueError(f"θ must have from 1 to {MAX_PARTS} parts, not {self.size}")
@@ -32,7 +35,7 @@ class Prior:
             raise ValueError("the prior's covariance is singular: drop the parts that others fix")
         self._mixing = np.linalg.cholesky(correlation)
         self._whitening = np.linalg.inv(self._mixing)
-        self.is_normal = all(part.dist.name == "norm" for part in self.parts)
+        self.is_normal = all(scipy_name(part.dist) == "norm" for part in self.parts)
         self.lower, self.upper = np.array([part.support() for part in self.parts], float).T
         low, self.median, high = self.quantiles(np.array([0.25, 0.5, 0.75])).T
         # Unlike the SD, this stays near the bulk of a prior with heavy tails.
@@ -54,6 +57,11 @@ class Prior:
         highest = np.nextafter(self.upper - 1e-150 * self.sd, -np.inf)
         return np.clip(theta, lowest[:, None], highest[:, None])
 
+    def is_in_gap(self, theta: Floats) -> Bools:
+        """For each column of θ: whether the density is 0 there, between the support's ends."""
+        at_end = ((theta == self.lower[:, None]) | (theta == self.upper[:, None])).any(axis=0)
+        return np.asarray((self.log_density(theta) == -np.inf) & ~at_end)
+
     def sample(self, uniforms: Floats) -> Floats:
         if self._joint is None:
             return self.quantiles(uniforms)
@@ -71,6 +79,13 @@ class Prior:
                 return np.asarray(sum(part.logpdf(values) for part, values in pairs))
             scores = self._whitening @ ((theta - self.mean[:, None]) / self.sd[:, None])
             return np.asarray(-0.5 * np.einsum("pn,pn->n", scores, scores))
+
+
+def _on_a_line(part: Any) -> Any:
+    """SciPy repeats a von Mises density on every turn. A prior is the turn about its centre."""
+    if scipy_name(getattr(part, "dist", None)) == "vonmises":
+        return stats.vonmises_line(*part.args, **part.kwds)
+    return part
 
 
 def _moments(part: Any) -> tuple[float, float]:

@@ -1,13 +1,13 @@
 """A problem: a prior, sources of readings, and what it costs to stop."""
 
-import copy
 import functools
+import hashlib
 import itertools
 import numbers
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, cast
 
-import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,6 +16,7 @@ from active_env.arrays import Floats, Ints, Keys
 from active_env.compiled import Ref
 from active_env.fingerprint import digest_of, probes_of
 from active_env.fisher import Fisher
+from active_env.immutable import Immutable
 from active_env.models import make_model
 from active_env.models.sensors import SCIPY, Sensors
 from active_env.prior import Prior
@@ -25,8 +26,10 @@ MAX_SOURCES = 5_000
 MAX_BUDGET = 1_000_000
 
 
-class Problem:
+class Problem(Immutable):
     """Estimate θ from readings of `sources`, at the least prices paid + c × posterior variance.
+
+    It never changes once made. `replace` makes a variant.
 
     Args:
         prior: a scipy.stats distribution; for a vector θ, a list of independent ones or a
@@ -39,6 +42,7 @@ class Problem:
         name: shown in tables.
     """
 
+    _remedy = "make a variant with problem.replace(c=…, beta=…, budget=…, name=…)"
     model_names: tuple[str, ...] = ()  # of the candidates, in model selection
 
     def __init__(
@@ -52,8 +56,7 @@ class Problem:
         weights: ArrayLike | None = None,
         name: str = "Custom",
     ) -> None:
-        self.name = name
-        self._set_goal(c, beta, budget)
+        self._set_goal(c, beta, budget, name)
         self.prior = Prior(prior)
         self.weights = _checked_weights(weights, self.prior.size)
         self._set_sources(sources, probes_of(self.prior))
@@ -79,7 +82,10 @@ class Problem:
             for index, source in enumerate(self.sources)
         )
 
-    def _set_goal(self, c: float | None, beta: float | None, budget: int) -> None:
+    def _set_goal(self, c: float | None, beta: float | None, budget: int, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a problem's name must be text, not {name!r}")
+        self.name = name
         if (c is None) == (beta is None):
             raise ValueError(
                 "give either c (the price of the final variance) or beta (the variance to reach)"
@@ -89,16 +95,24 @@ class Problem:
         self.budget = checks.whole("budget", budget, 1, MAX_BUDGET)
 
     def replace(
-        self, *, c: float | None = None, beta: float | None = None, budget: int | None = None
+        self,
+        *,
+        c: float | None = None,
+        beta: float | None = None,
+        budget: int | None = None,
+        name: str | None = None,
     ) -> Self:
-        """The same prior and sources with another `c` or `beta`, or another budget."""
+        """The same prior and sources with another `c` or `beta`, budget or name."""
         if c is None and beta is None:
-            if budget is None:
+            if budget is None and name is None:
                 return self
             c, beta = self.c or None, self.beta
-        changed = copy.copy(self)
-        vars(changed).pop("fingerprint", None)
-        changed._set_goal(c, beta, self.budget if budget is None else budget)
+        changed = self._with()
+        for outdated in ("_is_sealed", "fingerprint", "cache_key"):
+            vars(changed).pop(outdated, None)
+        budget = self.budget if budget is None else budget
+        changed._set_goal(c, beta, budget, self.name if name is None else name)
+        changed._seal()
         return changed
 
     @property
@@ -154,6 +168,14 @@ class Problem:
             )
         return values.T.copy()
 
+    def checked_truth(self, theta: ArrayLike, count: int) -> Floats:
+        """As `checked_theta`, for values that are to be the truth of episodes."""
+        values = self.checked_theta(theta, count)
+        if (in_gap := self.prior.is_in_gap(values)).any():
+            shown = ", ".join(f"{part:g}" for part in values[:, in_gap.argmax()])
+            raise ValueError(f"theta = {shown} is in a gap of the prior, where its density is 0")
+        return values
+
     def parameters(self, theta: Floats) -> Floats:
         """All sources' parameters, one after the other, for each column of θ."""
         return np.concatenate([model.checked_parameters(theta) for model in self.models])
@@ -172,7 +194,9 @@ class Problem:
     @functools.cached_property
     def central_box(self) -> Floats:
         """m×2: the prior's central 1−10⁻⁶, within which the likelihood's peak is sought."""
-        return self.prior.central_box(1e-6)
+        box = self.prior.central_box(1e-6)
+        box.flags.writeable = False
+        return box
 
     @functools.cached_property
     def sensors(self) -> Sensors:
@@ -211,33 +235,34 @@ class Problem:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Identifies the problem by its behaviour, for caches, logs and policies."""
+        """Identifies the problem by its behaviour at fixed values of θ, for logs and policies."""
         return digest_of([self.model_fingerprint, self.c, self.beta or 0, self.budget])
+
+    @functools.cached_property
+    def cache_key(self) -> str:
+        """Equal only for problems with the same code and numbers. Their names may differ."""
+        numbers = self.c, self.beta, self.budget, self.weights.tolist(), self.price_table.tolist()
+        text = repr([self.fingerprint, numbers, *self._definition()])
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    def _definition(self) -> Iterator[str]:
+        yield from (self.prior.digest, *(source.digest for source in self.sources))
 
     def require_trained_on(self, fingerprint: str, description: str, remedy: str) -> None:
         """Refuse a learned agent that has this other problem's fingerprint and description."""
-        if fingerprint != self.fingerprint:
-            differs = ", whose prior or sources differ" if str(self) == description else ""
-            raise ValueError(
-                f"this policy was trained on {description} and does not fit {self}{differs}: "
-                f"{remedy}"
-            )
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
-
-    def __getstate__(self) -> bytes:
-        """Plain pickle, as used by spawned workers, cannot hold the user's lambdas."""
-        kept = {name: value for name, value in vars(self).items() if name != "fisher"}
-        return bytes(cloudpickle.dumps(kept))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
+        if fingerprint == self.fingerprint:
+            return
+        differs = "its prior, sources, prices or weights differ"
+        if found := re.search(r"\((c|beta)=(\S+), budget=(\d+)\)", description):
+            goal, budget = {found[1]: float(found[2])}, int(found[3])
+            if self.replace(**goal, budget=budget).fingerprint == fingerprint:  # type: ignore[arg-type]
+                differs = f"it needs {found[0][1:-1]}"
+            elif found[0] not in str(self):
+                differs += f", and it needs {found[0][1:-1]}"
+        raise ValueError(
+            f"this policy was trained on {description} and does not fit {self}, as {differs}: "
+            f"{remedy}"
+        )
 
     def __repr__(self) -> str:
         return f"<Problem {self}>"
@@ -257,7 +282,7 @@ def _checked_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
     for index, source in enumerate(listed):
         if not isinstance(source, Source):
             raise TypeError(f"source {index} must be a Source or a LinearSource, not {source!r}")
-    return listed
+    return tuple(source.bound() for source in listed)
 
 
 def _checked_weights(weights: ArrayLike | None, size: int) -> Floats:

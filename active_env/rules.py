@@ -23,9 +23,13 @@ REWARD, POSTERIOR_COST, TOTAL_COST, LOSS = range(4)
 
 
 class Queue(NamedTuple):
-    """Episodes drawn ahead by Python, which alone can call the user's functions."""
+    """Episodes drawn ahead by Python, which alone can call the user's functions.
 
-    cursor: Ints  # the next place, the number of places filled, and the first one's episode
+    They come from one stream for all rows, or from one for each.
+    """
+
+    cursor: Ints  # by stream: its next place, and the end of its filled places
+    episode: Ints
     key: Keys
     theta: Floats
     parameters: Floats
@@ -70,7 +74,11 @@ def _check(batch: Batch, count: int, order: int) -> int:
         for place in range(count):
             if batch.over[batch.rows[place]]:
                 return ALREADY_OVER
-    elif cursor[1] - cursor[0] < count:
+    elif len(cursor) > 1:
+        for place in range(count):
+            if cursor[batch.rows[place], 0] == cursor[batch.rows[place], 1]:
+                return NEEDS_EPISODES
+    elif cursor[0, 1] - cursor[0, 0] < count:
         return NEEDS_EPISODES
     if command != START and batch.sensors.needs_scipy and not order & SCIPY_HAS_DRAWN:
         return NEEDS_SCIPY
@@ -80,10 +88,11 @@ def _check(batch: Batch, count: int, order: int) -> int:
 @outlined
 def _start(batch: Batch, row: int) -> None:
     queue, ledger = batch.queue, batch.ledger
-    place = queue.cursor[0]
-    queue.cursor[0] = place + 1
+    stream = row if len(queue.cursor) > 1 else 0
+    place = queue.cursor[stream, 0]
+    queue.cursor[stream, 0] = place + 1
     ledger.clear(row)
-    ledger.episode[row] = queue.cursor[2] + place
+    ledger.episode[row] = queue.episode[place]
     ledger.key[row] = queue.key[place]
     for part in range(len(queue.theta)):
         batch.theta[part, row] = queue.theta[part, place]

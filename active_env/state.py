@@ -70,9 +70,9 @@ class State:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def expire(self) -> None:
+    def expire(self, keep: bool = True) -> None:
         """Called by the engine before the episodes move on."""
-        for name in _KEPT + self._belief.cheap_fields:
+        for name in _KEPT + self._belief.cheap_fields if keep and not self._expired else ():
             getattr(self, name)
         vars(self)["_expired"] = True
 

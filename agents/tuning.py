@@ -41,7 +41,7 @@ def setting(problem: Problem, name: str | None, choose: Choose, rule: Threshold)
         return shipped
     # A source's name may be part of the agent's, and is no safe name for a file.
     named = hashlib.sha256(repr((name, problem.source_names)).encode()).hexdigest()[:16]
-    key = "settings", f"{problem.fingerprint}-{named}"
+    key = "settings", f"{problem.cache_key}-{named}"
     kept = cache.load(*key) or cache.store(*key, {"setting": np.array(tune(problem, choose, rule))})
     return float(kept["setting"])
 

@@ -283,3 +283,38 @@ def test_a_wrong_reset_changes_nothing():
         with pytest.raises(ValueError, match=r"theta|θ"):
             env.reset(seed=1, options=options)
     assert data_equivalence(run(env, [0, 2, 0]), run(twin, [0, 2, 0]), exact=True)
+
+
+@pytest.mark.parametrize("task", ["Threshold", "ModelSelection"])
+def test_a_list_of_seeds_works_as_in_the_sync_env(task):
+    runs = []
+    for mode in ("sync", "vector_entry_point"):
+        envs, seen = gym.make_vec(f"ActiveEnv/{task}-v0", 3, vectorization_mode=mode), []
+        stop, random = envs.single_action_space.n - 1, np.random.default_rng(0)
+        for seeds, mask in [([5, 5, 7], [1, 1, 1]), ([1, None, 2], [1, 1, 0])]:
+            options = {"reset_mask": np.array(mask, bool)} if seen else None
+            seen.append(envs.reset(seed=seeds, options=options)[1]["loss"] * mask)
+            for _ in range(60):
+                seen.append(envs.step(random.choice([0, 1, stop], 3))[1])
+            for _ in range(2):  # so that no env waits for its autoreset
+                seen.append(envs.step(np.zeros(3, int))[4]["loss"])
+        runs.append(seen)
+    np.testing.assert_allclose(*runs, rtol=1e-6)
+
+
+def test_a_list_of_seeds_takes_none_and_needs_the_right_length():
+    def losses(seed):
+        return gym.make_vec("ActiveEnv/Threshold-v0", 2).reset(seed=seed)[1]["loss"]
+
+    assert list(losses([1, None]) == losses([1, None])) == [True, False]
+    with pytest.raises(ValueError, match="one for each of the 2 envs, not 3"):
+        losses([1, 2, 3])
+
+
+@pytest.mark.parametrize("make", [gym.make, lambda name: gym.make_vec(name, 2)])
+def test_an_assigned_generator_takes_effect_at_the_next_reset(make):
+    env = make("ActiveEnv/Threshold-v0")
+    seeded = env.reset(seed=3)[1]["loss"]
+    env.np_random = np.random.default_rng(3)
+    assert np.all(env.reset()[1]["loss"] == seeded)
+    assert np.all(env.reset()[1]["loss"] != seeded)

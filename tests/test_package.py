@@ -14,9 +14,9 @@ ROOT = Path(__file__).parents[1]
 # A module or package may import only those before it.
 ORDER = """
 arrays checks cache compiled chance progress
-prior source models fisher fingerprint problem selection sheets banks tasks
+immutable snapshot prior source models fisher fingerprint problem selection sheets banks tasks
 ledger features beliefs
-rules state one_episode episodes
+rules state one_episode streams episodes
 rendering envs adapters play estimate tables solvers watchers pictures results evaluation
 diagnosis experiment recorded scoring latex report
 agents train cli

@@ -114,3 +114,38 @@ def test_two_thousand_sources():
     results = ae.evaluate(problem, [agents.CAE(), agents.Myopic()], 100)
     # Each item can add an information of at most 1 to the prior's 1.
     assert all(9 <= result.n_samples.mean() <= 12 for result in results.values())
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_a_von_mises_prior_is_one_turn(parts):
+    source = ae.Source(stats.bernoulli, p=lambda theta: 0.5 + 0.45 * np.sin(theta[0]))
+    run = told(ae.Problem([stats.vonmises(2, loc=1)] * parts, [source], c=1), [(0, 1)])
+    grid = np.linspace(1 - np.pi, 1 + np.pi, 20_001)
+    mass = np.exp(2 * np.cos(grid - 1)) * (0.5 + 0.45 * np.sin(grid))
+    assert np.ravel(run.estimate)[0] == pytest.approx(mass @ grid / mass.sum(), abs=0.01)
+
+
+def test_a_family_is_known_by_what_it_is_and_not_by_names():
+    class ZeroInflated(stats.rv_discrete):
+        def _pmf(self, k, mu):
+            return 0.6 * (k == 0) + 0.4 * stats.poisson.pmf(k, mu)
+
+    class Flat(stats.rv_continuous):
+        def _pdf(self, x):
+            return 1 + 0 * x
+
+    source = ae.Source(ZeroInflated(name="poisson"), mu=lambda theta: theta)
+    run = told(ae.Problem(Flat(a=0, b=1, name="norm")(scale=9), [source], c=1), [(0, 0), (0, 6)])
+    grid = np.linspace(0, 9, 20_001)
+    mass = (0.6 + 0.4 * np.exp(-grid)) * stats.poisson.pmf(6, grid)
+    assert run.estimate == pytest.approx(mass @ grid / mass.sum(), 1e-3)
+    source = ae.Source(stats.geninvgauss, p=2, b=1, scale=lambda theta: theta)
+    assert ae.Problem(stats.uniform(1, 2), [source], c=1).stop == 1
+
+
+def test_theta_is_refused_in_a_gap_of_the_prior():
+    prior = stats.rv_histogram(([1, 0, 1], [0, 1, 2, 3]), density=False)()
+    problem = ae.Problem(prior, [ae.Source(stats.norm, loc=lambda theta: theta)], c=1)
+    with pytest.raises(ValueError, match=r"1\.5 is in a gap"):
+        ae.evaluate(problem, agents.CAE(0.1), 2, theta=1.5)
+    assert len(ae.evaluate(problem, agents.CAE(0.1), 2, theta=[0, 3])) == 1

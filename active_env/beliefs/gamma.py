@@ -14,6 +14,7 @@ from active_env.features import Feature, Screen
 from active_env.ledger import Ledger
 from active_env.models import GammaModel
 from active_env.problem import Problem
+from active_env.snapshot import scipy_name
 
 
 def _share_gained(shape: Floats, added_shape: Floats) -> Floats:
@@ -69,7 +70,7 @@ class GammaBelief(Belief):
     @staticmethod
     def fits(problem: Problem) -> bool:
         prior = problem.prior
-        if prior.size > 1 or prior.parts[0].dist.name not in ("expon", "erlang", "gamma"):
+        if prior.size > 1 or scipy_name(prior.parts[0].dist) not in ("expon", "erlang", "gamma"):
             return False
         if prior.lower[0] != 0 or not all(isinstance(m, GammaModel) for m in problem.models):
             return False

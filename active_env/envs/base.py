@@ -1,6 +1,6 @@
 """What the single env and the vector env share."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium import spaces
@@ -16,8 +16,23 @@ from active_env.tasks import task
 RENDER_MODES = ["rgb_array", "ansi"]
 
 
+def stream_key(generator: np.random.Generator, size: int | None = None) -> Any:
+    return generator.integers(2**64, size=size, dtype=np.uint64)
+
+
 class EpisodesView:
     np_random: Any
+    _seeded_by: Any = None  # the generator that gave the stream's key
+
+    def _refuse_change(self, value: object) -> NoReturn:
+        raise AttributeError(
+            "an env keeps its problem: make a new one with c=, beta= or problem.replace(…)"
+        )
+
+    problem = property(lambda self: self._episodes.problem, _refuse_change)
+    c = property(lambda self: self.problem.c, _refuse_change)
+    beta = property(lambda self: self.problem.beta, _refuse_change)
+    budget = property(lambda self: self.problem.budget, _refuse_change)
 
     def _set_up(
         self,
@@ -33,8 +48,7 @@ class EpisodesView:
         if render_mode not in (None, *RENDER_MODES):
             raise ValueError(checks.unknown("render_mode", render_mode, RENDER_MODES))
         self.render_mode: str | None = render_mode
-        self.problem = task(problem, **options)
-        self._episodes = Episodes(self.problem, size, observation)
+        self._episodes = Episodes(task(problem, **options), size, observation)
         self._has_masks = bool(self.problem.once.any())
         self.features = self._episodes.features
         self.feature_names = [feature.name for feature in self.features]
@@ -47,13 +61,14 @@ class EpisodesView:
                 raise ValueError(checks.unknown("reset option", option, ["theta", *others]))
         if not options or options.get("theta") is None:
             return None
-        theta = self.problem.checked_theta(options["theta"], self._episodes.size)
+        theta = self.problem.checked_truth(options["theta"], self._episodes.size)
         self.problem.parameters(theta)  # refuses now, before the seed or an episode has changed
         return theta
 
     def _start(self, seeded: bool, rows: Ints | None, theta: Any) -> None:
-        if seeded or not self._episodes.is_seeded:
-            self._episodes.seed(self.np_random.integers(2**64, dtype=np.uint64))
+        if seeded or self.np_random is not self._seeded_by:
+            self._episodes.seed(stream_key(self.np_random))
+            self._seeded_by = self.np_random
         self._episodes.start(rows, theta, rules.OBSERVE)
 
     @property
@@ -69,6 +84,7 @@ class EpisodesView:
     def _require_reset(self) -> None:
         if not self._episodes.is_seeded:
             raise RuntimeError("no episode has begun: call reset() first")
+        self._episodes.require_sound()
 
     def _render(self, row: int) -> Any:
         if self.render_mode is None:

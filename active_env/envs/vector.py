@@ -6,16 +6,20 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from active_env import rules
+from active_env import checks, rules
 from active_env.arrays import Bools, Floats, Singles
-from active_env.envs.base import RENDER_MODES, EpisodesView
+from active_env.envs.base import RENDER_MODES, EpisodesView, stream_key
 from active_env.problem import Problem
 
 _INT64 = np.dtype(np.int64)
 
 
 class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
-    """`num_envs` episodes at a time, all drawn from the one stream that the seed names."""
+    """`num_envs` episodes at a time.
+
+    One seed names one stream for all of them. A list of seeds gives each env the episodes of a
+    single env with that seed.
+    """
 
     metadata = {  # noqa: RUF012
         "render_modes": RENDER_MODES,
@@ -45,7 +49,7 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
         self._all, self._none = np.ones(self._shape, bool), np.zeros(self._shape, bool)
 
     def reset(
-        self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Singles, dict[str, Any]]:
         theta = self._checked_theta(options, "reset_mask")
         chosen = np.asarray((options or {}).get("reset_mask", self._all))
@@ -56,13 +60,29 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
             )
         if not chosen.all():
             self._require_reset()
-        if isinstance(seed, list | tuple):
-            seed = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-        super().reset(seed=seed)
+        if np.ndim(seed):  # type: ignore[arg-type]
+            self._seed_each(list(seed), chosen)  # type: ignore[arg-type]
+            seed = None
+        super().reset(seed=seed)  # type: ignore[arg-type]
         if theta is not None and theta.shape[1] > 1:
             theta = theta[:, chosen]
         self._start(seed is not None, np.flatnonzero(chosen), theta)
         return self._episodes.observations.copy(), self._info(self._episodes.report.copy(), chosen)
+
+    def _seed_each(self, seeds: list[int | None], chosen: Bools) -> None:
+        if len(seeds) != self.num_envs:
+            raise ValueError(
+                f"a list of seeds needs one for each of the {self.num_envs} envs, not {len(seeds)}"
+            )
+        given = {
+            row: stream_key(np.random.default_rng(checks.seed(seed)))
+            for row, seed in enumerate(seeds)
+            if seed is not None and chosen[row]
+        }
+        if given:
+            rows, keys = np.array(list(given)), np.array(list(given.values()))
+            self._episodes.seed_rows(rows, keys, stream_key(self.np_random, self.num_envs))
+            self._seeded_by = self.np_random
 
     def step(self, actions: Any) -> tuple[Singles, Floats, Bools, Bools, dict[str, Any]]:
         episodes = self._episodes

@@ -9,6 +9,7 @@ from scipy import special, stats
 from active_env.arrays import Floats
 from active_env.models.quantiles import standard_quantiles
 from active_env.models.sensors import IMPOSSIBLE, OUTSIDE_SLOPE, SCIPY
+from active_env.snapshot import scipy_name
 from active_env.source import Source
 
 _ROUNDING = 1e-12
@@ -26,6 +27,7 @@ class Model:
 
     def __init__(self, source: Source, label: str, theta_is_vector: bool) -> None:
         self.family = source.family
+        self.scipy_name = scipy_name(self.family)  # None for a user's own family
         self.label = label
         self.is_discrete = isinstance(self.family, stats.rv_discrete)
         self._theta_is_vector = theta_is_vector
@@ -81,17 +83,15 @@ class Model:
 
     def parameters(self, theta: Floats) -> Floats:
         """p×n for an m×n array of θ; NaN where the model is invalid."""
-        values = self.argument_values(theta)
-        if "p" in self.arguments:
-            place = list(self.arguments).index("p")
-            values[place] = rounded_chance(values[place])
-        parameters = stack(values, theta)
+        parameters, shapes = stack(self.argument_values(theta), theta), self.family.numargs
         with np.errstate(all="ignore"):
-            invalid = np.isnan(self.family.support(*parameters)[0])
+            if (invalid := np.isnan(self.family.support(*parameters)[0])).any():
+                for values in parameters[:shapes]:  # any of them may be a chance
+                    rounded = rounded_chance(values)
+                    np.copyto(values, rounded, where=invalid & ~np.isnan(rounded))
+                invalid = np.isnan(self.family.support(*parameters)[0])
         # Shapes may be infinite, as in truncnorm's bounds.
-        parameters[:, invalid | ~np.isfinite(parameters[self.family.numargs :]).all(axis=0)] = (
-            np.nan
-        )
+        parameters[:, invalid | ~np.isfinite(parameters[shapes:]).all(axis=0)] = np.nan
         return parameters
 
     def checked_parameters(self, theta: Floats) -> Floats:
@@ -188,8 +188,8 @@ class Model:
         for place in np.flatnonzero(self.varies):
             is_location = list(self.arguments)[place] == "loc"
             size = parameters[-1] if is_location else np.abs(parameters[place])
-            if list(self.arguments)[place] == "p":
-                size = np.minimum(size, 1 - size)
+            if place < self.family.numargs:  # it may be a chance, which must stay below 1
+                size = np.where(abs(size - 0.75) < 0.25, 1 - size, size)
             step = np.zeros_like(parameters)
             step[place] = 1e-5 * np.where(size > 0, size, 1e-3)
             above, below = (self.log_likelihood(readings, parameters + s) for s in (step, -step))

@@ -32,7 +32,7 @@ class NormalModel(CompiledModel):
 
     @staticmethod
     def fits(general: Model) -> bool:
-        return bool(general.family.name == "norm")
+        return bool(general.scipy_name == "norm")
 
     def __init__(self, general: Model) -> None:
         super().__init__(general)
@@ -85,7 +85,7 @@ class GammaModel(CompiledModel):
 
     @staticmethod
     def fits(general: Model) -> bool:
-        return general.family.name in ("expon", "erlang", "gamma") and has_fixed_origin(general)
+        return general.scipy_name in ("expon", "erlang", "gamma") and has_fixed_origin(general)
 
     def __init__(self, general: Model) -> None:
         super().__init__(general)
@@ -128,7 +128,7 @@ class NoiseModel(CompiledModel):
 
     @staticmethod
     def fits(general: Model) -> bool:
-        name, freedom = general.family.name, general.arguments.get("df", 1)
+        name, freedom = general.scipy_name, general.arguments.get("df", 1)
         if name in ("t", "cauchy"):
             return not callable(freedom) and _FREEDOM[0] <= freedom <= _FREEDOM[1]
         return name in _NOISES and (general.support[0] == -np.inf or has_fixed_origin(general))
@@ -136,8 +136,8 @@ class NoiseModel(CompiledModel):
     def __init__(self, general: Model) -> None:
         super().__init__(general)
         self.constant = freedom = float(self.arguments.get("df", 1))
-        if self.family.name in _NOISES:
-            self.code, self._noise, information = _NOISES[self.family.name]
+        if self.scipy_name in _NOISES:
+            self.code, self._noise, information = _NOISES[self.scipy_name]
         else:
             self.code, self._noise = sensors.STUDENT, stats.t(freedom)
             information = np.diag([freedom + 1, 2 * freedom]) / (freedom + 3)

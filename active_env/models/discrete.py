@@ -36,7 +36,7 @@ class FiniteModel(CompiledModel):
         self.constant = general.support[0]
 
     def parameters(self, theta: Floats) -> Floats:
-        if self.family.name == "bernoulli":  # thousands of these must not wait for scipy
+        if self.scipy_name == "bernoulli":  # thousands of these must not wait for scipy
             chance = rounded_chance(self.argument_values(theta)[0])
             return stack([1 - chance, chance], theta)
         with np.errstate(all="ignore"):
@@ -77,7 +77,7 @@ class PoissonModel(_CountModel):
 
     @staticmethod
     def fits(general: Model) -> bool:
-        return general.family.name == "poisson" and has_fixed_origin(general)
+        return general.scipy_name == "poisson" and has_fixed_origin(general)
 
     def parameters(self, theta: Floats) -> Floats:
         parameters = stack(self.argument_values(theta), theta)
@@ -98,12 +98,12 @@ class TrialsModel(_CountModel):
 
     @staticmethod
     def fits(general: Model) -> bool:
-        is_ours = general.family.name in ("binom", "nbinom") and has_fixed_origin(general)
+        is_ours = general.scipy_name in ("binom", "nbinom") and has_fixed_origin(general)
         return is_ours and not callable(general.arguments["n"])
 
     def __init__(self, general: Model) -> None:
         super().__init__(general)
-        self._is_binomial = self.family.name == "binom"
+        self._is_binomial = self.scipy_name == "binom"
         self.code = sensors.BINOMIAL if self._is_binomial else sensors.NEGATIVE_BINOMIAL
         self.constant = self.typical[0]
 

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from active_env import checks
 from active_env.arrays import Floats
+from active_env.immutable import Immutable
 from active_env.prior import Prior
 from active_env.selection.curves import Curves, GaussianCurves, NonlinearCurves, square_root
 from active_env.selection.locations import as_argument, finite, one_each, squared_distances
+from active_env.snapshot import snapshot
 
 # Correlation as a function of the distance in lengths.
 KERNELS: dict[str, Callable[[Floats], Floats]] = {
@@ -22,7 +24,12 @@ KERNELS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-class Candidate(ABC):
+def _bound(function: Any) -> Any:
+    """With today's values of the names that had none when its model was made."""
+    return snapshot(function, final=True).value
+
+
+class Candidate(Immutable, ABC):
     """Its functions get all locations at once as x; on a plane, the coordinates are x[0], x[1]."""
 
     def __init__(self, name: str | None) -> None:
@@ -64,7 +71,7 @@ class LinearModel(Candidate):
             raise TypeError(f"terms must be a function such as lambda x: [1, x], not {terms!r}")
         if (sd is None) == (covariance is None):
             raise ValueError("give the coefficients' prior either as sd= or as covariance=")
-        self.terms, self.mean = terms, finite("mean", mean)
+        self.terms, self.mean = snapshot(terms).value, finite("mean", mean)
         self.sd = None if sd is None else finite("sd", sd)
         self.covariance = None if covariance is None else finite("covariance", covariance)
         if self.sd is not None and (self.sd < 0).any():
@@ -73,7 +80,7 @@ class LinearModel(Candidate):
     def _terms_at(self, points: Floats, label: str) -> Floats:
         try:
             with np.errstate(all="ignore"):
-                terms = self.terms(as_argument(points))
+                terms = _bound(self.terms)(as_argument(points))
         except Exception as error:
             raise ValueError(
                 f"{label}: terms failed on the array of all locations "
@@ -131,14 +138,14 @@ class GaussianProcess(Candidate):
         self.sd, self.length = checks.positive("sd", sd), checks.positive("length", length)
         if not callable(kernel) and kernel not in KERNELS:
             raise ValueError(checks.unknown("kernel", kernel, KERNELS))
-        self.kernel = kernel if callable(kernel) else KERNELS[kernel]
+        self.kernel = snapshot(kernel).value if callable(kernel) else KERNELS[kernel]
         if not isinstance(mean, LinearModel):
             mean = LinearModel(lambda x: [1], mean=mean, sd=0)
         self.mean = mean
 
     def place(self, points: Floats, label: str) -> GaussianCurves:
         distances = np.sqrt(squared_distances(points, points))
-        correlation = finite(f"{label}: the kernel", self.kernel(distances / self.length))
+        correlation = finite(f"{label}: the kernel", _bound(self.kernel)(distances / self.length))
         if correlation.shape != distances.shape:
             raise ValueError(f"{label}: the kernel must give one correlation for each distance")
         trend = self.mean.place(points, label)
@@ -164,7 +171,7 @@ class NonlinearModel(Candidate):
         super().__init__(name)
         if not callable(curve):
             raise TypeError(f"curve must be a function of x and theta, not {curve!r}")
-        self.curve, self.prior = curve, Prior(prior)
+        self.curve, self.prior = snapshot(curve).value, Prior(prior)
 
     def place(self, points: Floats, label: str) -> NonlinearCurves:
-        return NonlinearCurves(self.curve, self.prior, points, label)
+        return NonlinearCurves(_bound(self.curve), self.prior, points, label)

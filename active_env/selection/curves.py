@@ -13,6 +13,7 @@ from active_env.compiled import compiled, inlined
 from active_env.fingerprint import probes_of
 from active_env.prior import Prior
 from active_env.selection.locations import as_argument
+from active_env.snapshot import snapshot
 
 HUGE = 1e50  # a curve that overflows in its prior's far tails is held at this
 _TYPICAL = 512  # the probes after these include far tails
@@ -96,6 +97,9 @@ class GaussianCurves:
     def behaviour(self) -> list[Floats]:
         return [self.mean, self.root.T @ self.root]
 
+    def digest(self) -> str:
+        return snapshot(self).digest
+
 
 class NonlinearCurves:
     """`curve(x, θ)` under a prior of θ. `mean` and `root` are rough moments, without its tails."""
@@ -178,6 +182,9 @@ class NonlinearCurves:
 
     def behaviour(self) -> list[Floats]:
         return [*self._probes, self._probed]
+
+    def digest(self) -> str:
+        return self.prior.digest + snapshot(self._curve).digest
 
 
 Curves: TypeAlias = GaussianCurves | NonlinearCurves

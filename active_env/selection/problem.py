@@ -40,6 +40,10 @@ class FieldPrior(Prior):
         self.sd = self.spread = np.sqrt(np.diag(self.covariance))
         self.lower, self.upper = np.full(self.size, -1e100), np.full(self.size, 1e100)
 
+    def log_density(self, theta: Floats) -> Floats:
+        """Any field may be given as the truth."""
+        return np.zeros(theta.shape[1])
+
     def quantiles(self, levels: Floats) -> NoReturn:
         raise ValueError("a field's prior mixes its models: use state.quantile before any reading")
 
@@ -91,8 +95,7 @@ class ModelSelection(Problem):
         location_names: Iterable[str] | None = None,
         name: str = "Custom",
     ) -> None:
-        self.name = name
-        self._set_goal(c, beta, budget)
+        self._set_goal(c, beta, budget, name)
         self.locations = places.checked_points(locations, MAX_LOCATIONS)  # K×d
         count = len(self.locations)
         self.noise = places.checked_noise(noise, count)
@@ -123,7 +126,7 @@ class ModelSelection(Problem):
                 )
                 for k in range(count)
             ],
-            probes=self.draw_theta(chance.episode_keys(np.uint64(0), 0, 8)),
+            probes=self.draw_theta(chance.episode_keys(np.zeros(8, np.uint64), np.arange(8))),
         )
         self.start = self.locations[0]
         if start is not None:
@@ -224,6 +227,9 @@ class ModelSelection(Problem):
             "Fisher information has no meaning in model selection: use an agent such as BoxHill, "
             "TOptimal, Myopic or Greedy"
         )
+
+    def _definition(self) -> Iterator[str]:
+        yield from (curves.digest() for curves in self.curves)
 
     def _behaviour(self) -> Iterator[ArrayLike | str]:
         yield "model selection"

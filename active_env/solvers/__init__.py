@@ -52,7 +52,7 @@ def solve(problem: Problem | str) -> Solution:
 
 
 def _filled(planned: Solution) -> Solution:
-    key = _CACHED, planned.problem.fingerprint
+    key = _CACHED, planned.problem.cache_key
     planned.tables = cache.load(*key) or cache.store(*key, planned.compute())
     return planned
 
@@ -63,5 +63,5 @@ def solve_if_quick(problem: Problem) -> Solution | None:
         planned = _plan(problem)
     except Unsolvable:
         return None
-    is_quick = cache.load(_CACHED, problem.fingerprint) or planned.seconds() <= QUICK_SECONDS
+    is_quick = cache.load(_CACHED, problem.cache_key) or planned.seconds() <= QUICK_SECONDS
     return _filled(planned) if is_quick else None

@@ -65,7 +65,7 @@ class Solution(ABC):
         """`action_values` with ∞ for used-up sources, whose values take further solving."""
         if state not in self._answers:
             asked, solved = state.problem, self.problem
-            if asked is not solved and asked.fingerprint != solved.fingerprint:
+            if asked is not solved and asked.cache_key != solved.cache_key:
                 raise ValueError(f"this solves {solved}, but the State is of another: {asked}")
             state._require_current("action values")
             values = self._answers[state] = self._action_values(state)

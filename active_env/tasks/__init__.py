@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from active_env.problem import Problem
 
 NAMESPACE = "ActiveEnv"
-_GOAL = ("c", "beta", "budget")
+_GOAL = ("c", "beta", "budget", "name")
 
 
 def _task_id(module: str) -> str:
@@ -42,7 +42,7 @@ def task_module(name: str) -> ModuleType:
 
 
 def task(problem: "str | Problem", /, **options: Any) -> "Problem":
-    """The Problem behind a task id, with `c`, `beta`, `budget` or the task's own options changed.
+    """The Problem behind a task id, with `c`, `beta`, `budget`, `name` or its own options changed.
 
     A Problem may stand in place of the id.
     """
@@ -57,6 +57,6 @@ def task(problem: "str | Problem", /, **options: Any) -> "Problem":
             raise TypeError(checks.unknown("option", option, known))
     goal = {option: options.pop(option, None) for option in _GOAL}
     made: Problem = make(**options)
-    if isinstance(problem, str):
-        made.name = task_id(problem)
+    if isinstance(problem, str) and goal["name"] is None:
+        goal["name"] = task_id(problem)
     return made.replace(**goal)
