@@ -9,6 +9,7 @@ from torch import nn
 
 import active_env as ae
 from active_env import agents
+from active_env.estimate import Estimate
 
 
 def costs(problem, agent, **options):
@@ -59,9 +60,7 @@ def test_the_curve_holds_regret_and_draws_the_seeds_mean_with_its_band():
     assert axes.lines[0].get_label() == "learned, 3 seeds"
     assert axes.lines[0].get_xydata()[-1] == pytest.approx([100, at_the_end.mean()])
     x, y = axes.collections[0].get_paths()[0].vertices.T
-    assert y[x == 100].max() == pytest.approx(
-        stats.ttest_1samp(at_the_end, 0).confidence_interval().high
-    )
+    assert y[x == 100].max() == pytest.approx(sum(Estimate.of(at_the_end)))
     with pytest.raises(ValueError, match="its own seed="):
         curve.record(reads(1), 100)
 

@@ -123,7 +123,8 @@ class ActiveVecEnv(EpisodesView, VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise AttributeError(
             f"{attr_name} cannot be set, as the episodes share one engine that is made for its "
-            "problem: make another env, as in model.set_env(make_vec_env(problem.replace(c=500)))"
+            "problem: make another env, as in "
+            f"model.set_env(make_vec_env(problem.replace(c=500), {self.num_envs}))"
         )
 
     def env_is_wrapped(
