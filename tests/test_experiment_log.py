@@ -1,3 +1,4 @@
+import datetime
 import errno
 import json
 import os
@@ -233,6 +234,9 @@ def test_a_reading_is_synced_before_tell_returns(log, monkeypatch):
         run.tell("x=1.5", 1)
         entry = json.loads(synced[-1].splitlines()[-1])
     assert (entry["source"], entry["name"], entry["reading"]) == (2, "x=1.5", 1)
+    assert datetime.datetime.fromisoformat(entry["time"]).timestamp() == pytest.approx(
+        log.stat().st_mtime, abs=60
+    )
     with pytest.raises(RuntimeError, match="closed"):
         run.tell(0, 1)
     assert run.state.n_samples[0] == 4

@@ -1,8 +1,10 @@
 """What the lines of a log say."""
 
 import datetime
+import functools
 import json
 import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic
@@ -21,16 +23,24 @@ _BEGINNINGS = {
     2: (b'{"id": "0", "source": 0, "name": "', b'{"undo": "0", "time": "'),
 }
 _TIME = re.compile(rb'"time": "[^"]*"')
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 Entry = dict[str, Any]
 
 
 def line(entry: Entry) -> bytes:
-    time = datetime.datetime.now().astimezone().isoformat(timespec="milliseconds")
-    return _encoded(entry | {"time": time})
+    second, millisecond = divmod(time.time_ns() // 10**6, 1000)
+    clock, zone = _local_time(second)
+    return _encoded(entry | {"time": f"{clock}.{millisecond:03}{zone}"})
+
+
+@functools.lru_cache(1)  # finding the time zone takes as long as the rest of a line
+def _local_time(second: int) -> tuple[str, str]:
+    text = datetime.datetime.fromtimestamp(second).astimezone().isoformat()
+    return text[:19], text[19:]
 
 
 def _encoded(entry: Entry) -> bytes:
-    return json.dumps(entry, ensure_ascii=False).encode() + b"\n"
+    return _ENCODER.encode(entry).encode() + b"\n"
 
 
 def of_problem(problem: Problem) -> Entry:
@@ -76,7 +86,10 @@ def read_header(content: bytes, path: Path) -> Entry | None:
         return None
     header = _parsed(first)
     if header.get("format") != FORMAT:
-        raise ValueError(f"{path} is not an experiment's log: choose another file")
+        raise ValueError(
+            f"{path} is not an experiment's log, as its first line is not a log's header: mend "
+            "that line, or choose another file"
+        )
     if (version := header.get("format_version")) not in tuple(_BEGINNINGS):
         raise ValueError(
             f"{path} has format version {version!r}, and this active-env reads up to "

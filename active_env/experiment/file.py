@@ -52,9 +52,11 @@ class LogFile:
         """Follow a file that was saved again as it was, restore a missing one, refuse an edit."""
         if self._is_closed:
             raise RuntimeError(f"the log {self.path} is closed: open the experiment again")
-        with contextlib.suppress(FileNotFoundError):
+        try:
             if _stamp(self.path.stat()) == self._stamp:
                 return
+        except FileNotFoundError:
+            pass
         found = self._read()
         if not found and self.content:
             self.replace(bytes(self.content))
