@@ -1,14 +1,25 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
+CHECKED_TESTS = tests/compiled $(patsubst %,tests/test_%.py,\
+	rules envs seeds state exact_beliefs quadrature families selection_belief)
 
-.PHONY: benchmark test lint recipes
+.PHONY: benchmark test test-checked test-without-torch lint recipes
 
 benchmark: $(VENV)/installed
 	$(BIN)/active-env benchmark
 
 test: $(VENV)/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+	$(PYTEST) -n auto --maxprocesses 4
+
+# In one process, as most of the time goes to compiling, which each worker would repeat.
+test-checked: $(VENV)/installed-dev
+	ACTIVE_ENV_CHECK_INDICES=1 $(PYTEST) $(CHECKED_TESTS)
+
+# In a venv without the dev extra, the tests that need PyTorch or Dask are skipped.
+test-without-torch: $(VENV)/installed-test
+	$(PYTEST)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -28,6 +39,6 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
-$(VENV)/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet -e '.[dev]'
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet -e '.[$*]'
 	touch $@

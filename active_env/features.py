@@ -10,6 +10,7 @@ from active_env.compiled import compiled_methods
 from active_env.compiled.lanes import (
     WIDTH,
     aligned_zeros,
+    flat,
     load,
     log,
     maximum,
@@ -44,7 +45,7 @@ class Screen(NamedTuple):
     def finish(self) -> None:
         phase = 0
         for start in range(0, self.length, WIDTH):
-            value = load(self.raw, (0, start))
+            value = load(flat(self.raw), (start,))
             value = where_positive(load(self.pattern, (0, phase)), log(maximum(value, 0.0)), value)
             value = value * load(self.pattern, (1, phase)) + load(self.pattern, (2, phase))
             store(self.values, (start,), minimum(maximum(value, -BOUND), BOUND))

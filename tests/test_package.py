@@ -1,4 +1,4 @@
-"""The package's shape, and its cache of compiled code."""
+"""The package's shape."""
 
 import ast
 import os
@@ -69,34 +69,11 @@ def test_the_version_and_the_agents_come_with_the_package(command_line):
 
 @pytest.fixture
 def checkout(tmp_path):
-    """A copy without symlinks, as on Windows, with two compiled modules of its own."""
+    """A copy without symlinks, as on Windows."""
     for folder in ("active_env", "agents"):
         ignored = shutil.ignore_patterns("__pycache__", "agents", "train", "policies")
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=ignored)
-    header = "from active_env.compiled import inlined, kernel\n"
-    (tmp_path / "active_env" / "inner.py").write_text(f"{header}one = inlined(lambda: 1)\n")
-    outer = f"{header}from active_env.inner import one\n@kernel\ndef outer():\n    return one()\n"
-    (tmp_path / "active_env" / "outer.py").write_text(outer)
     return tmp_path
-
-
-CALL = "from active_env.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
-
-
-def test_cached_code_follows_a_change_to_another_file(checkout):
-    cache, inner = (
-        {"NUMBA_CACHE_DIR": str(checkout / "cache")},
-        checkout / "active_env" / "inner.py",
-    )
-    assert [run_python(CALL, checkout, **cache) for _ in range(2)] == ["1 0\n", "1 1\n"]
-    inner.write_text(inner.read_text().replace(": 1", ": 22"))
-    assert run_python(CALL, checkout, **cache) == "22 0\n"
-    assert not list((checkout / "active_env").rglob("*.nbi"))  # so a read-only install is fine
-
-
-def test_it_runs_where_no_cache_can_be_written(checkout):
-    below_a_file = str(checkout / "active_env" / "inner.py" / "cache")
-    assert run_python(CALL, checkout, NUMBA_CACHE_DIR=below_a_file) == "1 0\n"
 
 
 def test_agents_are_found_without_symlinks(checkout):

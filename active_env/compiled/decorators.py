@@ -13,12 +13,17 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+CHECKED = os.environ.get("ACTIVE_ENV_CHECK_INDICES") == "1"
 # No flag assumes finite values: NaN marks a reading that taught nothing.
-ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
+ARITHMETIC = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz", "arcp"},
+    "boundscheck": CHECKED,
+}
 # Code that allocates nothing needs no reference counts, which cost more than a step's own work.
 BARE = {**ARITHMETIC, "_nrt": False}
 INNER = {**BARE, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-OUTLINED: set[str] = set()  # Numba has no option for it, so `ref` marks these functions
+INLINE = {**INNER, "forceinline": not CHECKED}  # inlined checks take long to compile
 
 
 @functools.cache
@@ -28,7 +33,7 @@ def _cache_folder() -> Path | None:
     Numba itself only notices changes to the file of the function that it caches.
     """
     package = Path(__file__).parents[1]
-    digest = hashlib.sha256(numba.__version__.encode())
+    digest = hashlib.sha256(f"{numba.__version__} {CHECKED}".encode())
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
         if path.parent.name == "compiled" or b"active_env.compiled" in source:
@@ -62,11 +67,9 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a small function that only compiled code calls and that allocates nothing."""
-    return cast(Function, numba.njit(forceinline=True, **INNER)(function))
+    return cast(Function, numba.njit(**INLINE)(function))
 
 
 def outlined(function: Function) -> Function:
-    """Like `inlined`, for code that takes a `Ref` and would crowd its caller's registers."""
-    dispatcher = numba.njit(**INNER)(function)
-    OUTLINED.add(function.__qualname__)
-    return cast(Function, dispatcher)
+    """Like `inlined`, for larger code. It is forced inline only if its first caller is."""
+    return cast(Function, numba.njit(**INNER)(function))

@@ -1,7 +1,7 @@
 """Sixteen numbers at once, for compiled code.
 
 LLVM does not vectorise loops as short as a quadrature tile, so `Lanes` spells the vectors out.
-LLVM maps them to whatever registers the processor has. Nothing here checks bounds.
+LLVM maps them to whatever registers the processor has. Only checked mode checks bounds.
 """
 
 import math
@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np import arrayobj
 from numpy.typing import DTypeLike, NDArray
 
 from active_env.compiled.decorators import inlined
@@ -58,7 +60,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: LanesT
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    first = item_pointer(context, builder, signature, arguments)
+    first = item_pointer(context, builder, signature, arguments, WIDTH)
     element = context.get_data_type(signature.args[0].dtype)
     return builder.bitcast(first, ir.VectorType(element, WIDTH).as_pointer())
 
@@ -74,6 +76,22 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDAr
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@_intrinsic
+def flat(typing_context: Any, array: Any) -> Any:
+    """A C-ordered array as one long row, for loads and stores that run across its rows."""
+    row_type = array.copy(ndim=1)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = context.make_array(array)(context, builder, arguments[0])
+        row = context.make_array(row_type)(context, builder)
+        arrayobj.populate_array(
+            row, whole.data, [whole.nitems], [whole.itemsize], whole.itemsize, whole.meminfo
+        )
+        return impl_ret_borrowed(context, builder, row_type, row._getvalue())
+
+    return (row_type(array), generate) if array.layout == "C" else None
 
 
 @_intrinsic
@@ -94,7 +112,7 @@ def store_down(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         value = _as_lanes(context, builder, arguments[2], lanes, LanesType(array.dtype))
-        place = item_pointer(context, builder, signature, arguments)
+        place = item_pointer(context, builder, signature, arguments, WIDTH, along=0)
         stride = builder.extract_value(
             context.make_array(array)(context, builder, arguments[0]).shape, 1
         )

@@ -4,6 +4,7 @@ Numba unpacks every array of every argument at each call, which costs more than 
 A `Ref` unpacks them once. Compiled code reads its fields, nested NamedTuples included, and calls
 its methods, so such code is annotated with the NamedTuple's own class. It must not use
 negative indices on those arrays, and runs no loop in SIMD unless it is written with `lanes`.
+The cache names the NamedTuples' classes, so they must be defined inside this package.
 """
 
 import functools
@@ -27,7 +28,7 @@ from numba.extending import (
     unbox,
 )
 
-from active_env.compiled.decorators import INNER, OUTLINED, kernel
+from active_env.compiled.decorators import INLINE, kernel
 from active_env.compiled.unchecked import UncheckedArray
 
 Class = TypeVar("Class", bound=type)
@@ -159,8 +160,6 @@ def _load_constant(builder: Any, pointer: Any, kind: Any) -> Any:
 def _get_field(context: Any, builder: Any, ref: RefType, pointer: Any, name: str) -> Any:
     # Loops over a row's few parts or sources run faster when LLVM neither unrolls nor vectorises.
     builder.function.attributes.add("optsize")
-    if builder.module.name in OUTLINED:
-        builder.function.attributes.add("noinline")
     index = ref.target.fields.index(name)
     layout = context.get_value_type(ref.target)
     place = cgutils.gep_inbounds(builder, builder.bitcast(pointer, layout.as_pointer()), 0, index)
@@ -177,8 +176,7 @@ def _register_method(name: str, method: Callable[..., Any]) -> None:
     def find(ref: RefType, *arguments: Any) -> Any:
         return getattr(ref.target.instance_class, name, None)
 
-    options = {"forceinline": True, **INNER}
-    overload_method(RefType, name, strict=False, jit_options=options)(find)
+    overload_method(RefType, name, strict=False, jit_options=INLINE)(find)
 
 
 def compiled_methods(fields: Class) -> Class:

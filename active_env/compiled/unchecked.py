@@ -7,6 +7,8 @@ from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model
 from numba.np import arrayobj
 
+from active_env.compiled.checked import check_index, index_parts
+
 
 class UncheckedArray(types.Array):  # type: ignore[misc]
     def __init__(self, plain: Any) -> None:
@@ -17,16 +19,18 @@ class UncheckedArray(types.Array):  # type: ignore[misc]
 register_model(UncheckedArray)(models.ArrayModel)
 
 
-def item_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """The address of `array[index]`, the first two arguments; None unless that is one number."""
-    array_type, kinds = signature.args[:2]
-    if isinstance(kinds, types.BaseTuple):
-        values = cgutils.unpack_tuple(builder, arguments[1])
-    else:
-        kinds, values = [kinds], [arguments[1]]
-    if len(kinds) != array_type.ndim or not all(isinstance(k, types.Integer) for k in kinds):
+def item_pointer(
+    context: Any, builder: Any, signature: Any, arguments: Any, count: int = 1, along: int = -1
+) -> Any:
+    """The address of `array[index]`, the first two arguments; None unless that is one number.
+
+    The caller may touch `count` items from there along the axis `along`.
+    """
+    array_type, parts = signature.args[0], index_parts(builder, signature, arguments)
+    if len(parts) != array_type.ndim or not all(isinstance(k, types.Integer) for _, k in parts):
         return None
-    indices = [context.cast(builder, v, k, types.intp) for v, k in zip(values, kinds, strict=True)]
+    check_index(context, builder, signature, arguments, count, along)
+    indices = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
     array = context.make_array(array_type)(context, builder, arguments[0])
     return cgutils.get_item_pointer(context, builder, array_type, array, indices)
 

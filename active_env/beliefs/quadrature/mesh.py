@@ -215,8 +215,9 @@ def _summarise(mesh: Mesh, row: int) -> None:
     posterior, nodes = mesh.posterior, _nodes(mesh)
     has_second = len(posterior.parts) == 2
     top = double(-np.inf)
-    for node in range(0, mesh.n_slots[row] * nodes, WIDTH):
-        top = maximum(load(mesh.slots.logs, (row, 0, node)), top)
+    for slot in range(mesh.n_slots[row]):
+        for node in range(0, nodes, WIDTH):
+            top = maximum(load(mesh.slots.logs, (row, slot, node)), top)
     mesh.top[row] = highest = largest(top)
     # Sums about the last mean lose no digits, even for a narrow posterior far from 0.
     mass = sum_x = sum_xx = sum_y = sum_yy = sum_xy = double(0.0)

@@ -18,6 +18,7 @@ from active_env.compiled.lanes import (
     Lanes,
     any_positive,
     double,
+    flat,
     largest,
     load,
     maximum,
@@ -55,10 +56,9 @@ def _reach(far: Lanes, near: Lanes, across: Lanes, mind_cliffs: bool) -> Lanes:
 def _hidden_height(mesh: "Mesh", slot: int, node: int, axis: int, mind_cliffs: bool) -> Lanes:
     """How high a peak could reach in the rough gaps: where the slopes on both sides would meet."""
     stride, reach = mesh.rule.stride[axis], mesh.rule.reach
-    before = load(mesh.heights, (slot + 1, node - stride))
-    left = load(mesh.heights, (slot + 1, node))
-    right = load(mesh.heights, (slot + 1, node + stride))
-    after = load(mesh.heights, (slot + 1, node + 2 * stride))
+    heights, at = flat(mesh.heights), (slot + 1) * mesh.heights.shape[1] + node
+    before, left = load(heights, (at - stride,)), load(heights, (at,))
+    right, after = load(heights, (at + stride,)), load(heights, (at + 2 * stride,))
     from_left = left + _reach(before, left, right, mind_cliffs) * load(reach, (axis, 0, node))
     from_right = right + _reach(after, right, left, mind_cliffs) * load(reach, (axis, 1, node))
     bound = minimum(
@@ -91,7 +91,8 @@ def _mean_log_prior(mesh: "Mesh", row: int) -> float:
 def _hidden_mass(mesh: "Mesh", tile: int, slot: int, axis: int, least_log_prior: float) -> float:
     highest, importance = single(LOWEST_LOG), single(0.0)
     for node in range(0, len(mesh.rule.weight), WIDTH):
-        log_prior = load(mesh.tiles.log_prior, (tile, node + mesh.rule.stride[axis]))
+        across = tile * mesh.tiles.log_prior.shape[1] + node + mesh.rule.stride[axis]
+        log_prior = load(flat(mesh.tiles.log_prior), (across,))
         log_prior = maximum(load(mesh.tiles.log_prior, (tile, node)), log_prior)
         height = _hidden_height(mesh, slot, node, axis, True)
         height = where_positive(single(log_prior - least_log_prior), height, LOWEST_LOG)
