@@ -1,3 +1,5 @@
+import importlib.util
+import re
 import sys
 from pathlib import Path
 
@@ -14,6 +16,30 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+MISSING_EXTRA = re.compile(
+    r"^E .*(No module named '(torch|stable_baselines3|sb3_contrib|tensorboard|dask|distributed)'"
+    r"|active-env with its `(train|cluster)` extra)",
+    re.MULTILINE,
+)
+
+
+def skipped_for_missing_extra(report):
+    """Where PyTorch is not installed, a test or file that stops for want of an extra is skipped."""
+    missing = report.failed and MISSING_EXTRA.search(report.longreprtext)
+    if missing and not importlib.util.find_spec("torch"):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, missing[1])
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return skipped_for_missing_extra((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return skipped_for_missing_extra((yield))
 
 
 @pytest.fixture(scope="session")
