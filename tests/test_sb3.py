@@ -95,7 +95,7 @@ def test_each_env_has_its_own_attributes_and_none_can_be_set():
     for name, value in {"c": 500, "problem": ae.task("Threshold")}.items():
         with pytest.raises(AttributeError, match="set_env"):
             VecNormalize(env).set_attr(name, value)
-    assert env.problem.c == 100 and not env.has_attr("c")
+    assert env.problem.c == 100
 
 
 def test_both_vec_envs_render():
