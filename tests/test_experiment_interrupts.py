@@ -3,15 +3,14 @@
 import contextlib
 import itertools
 import os
-import sys
 from pathlib import Path
 
 import pytest
 from scipy import stats
+from test_interrupts import interrupted
 
 import active_env as ae
 
-PACKAGE = str(Path(ae.__file__).parent)
 GAUGES = ae.Problem(stats.norm(0, 1), [ae.LinearSource(1, 1) for _ in range(3)], c=1e6, budget=9)
 BEFORE = [(0, 1), (1, 2)]
 
@@ -24,25 +23,6 @@ class Remembering:
         self.seen = [*self.seen, count] if count else [0]
         assert self.seen == list(range(count + 1))
         return [count % 2]
-
-
-def is_interrupted(call, at):
-    """Raise before the package's line number `at`, counted over the whole call."""
-    lines, earlier = itertools.count(), sys.gettrace()
-
-    def trace(frame, event, argument):
-        if event == "line" and next(lines) == at:
-            raise KeyboardInterrupt
-        return trace if frame.f_code.co_filename.startswith(PACKAGE) else None
-
-    sys.settrace(trace)
-    try:
-        call()
-    except KeyboardInterrupt:
-        return True
-    finally:
-        sys.settrace(earlier)
-    return False
 
 
 def tell_on_a_full_disk(run):
@@ -77,13 +57,13 @@ def assert_holds(run, answers):
 )
 def test_an_interrupted_call_is_done_wholly_or_not_at_all(tmp_path, monkeypatch, call, after):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # for speed
-    for at in itertools.count():
+    for at in itertools.count(1):
         log = tmp_path / f"{at}.jsonl"
         with ae.Experiment(GAUGES, Remembering(), log=log) as run:
             for answer in [*BEFORE, (0, 9)]:
                 run.tell(*answer)
             run.undo()  # so that the agent has to be shown the run again
-            if not is_interrupted(lambda run=run: call(run), at):
+            if not interrupted(lambda run=run: call(run), at):
                 assert_holds(run, after)
                 break
             answers = BEFORE if run.readings == BEFORE and len(run.answers) == 2 else after
@@ -103,10 +83,10 @@ def test_an_interrupted_opening_leaves_a_whole_log(tmp_path, is_carried):
     (origin := tmp_path / "old.jsonl").write_bytes(old)
     problem, options = ae.task("Threshold-v0"), {"start_from": origin} if is_carried else {}
     answers = ae.Experiment(problem, start_from=origin).answers
-    for at in itertools.count(0, 29):
+    for at in itertools.count(1, 29):
         log = tmp_path / f"{at}.jsonl"
         log.write_bytes(b"" if is_carried else old)
-        was = is_interrupted(lambda log=log: ae.Experiment(problem, log=log, **options), at)
+        was = interrupted(lambda log=log: ae.Experiment(problem, log=log, **options), at)
         with ae.Experiment(problem, log=log, **options) as run:
             assert run.answers == answers
         if not was:
