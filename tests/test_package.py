@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # A module or package may import only those before it.
 ORDER = """
-arrays checks cache compiled chance progress
+arrays checks cache compiled chance progress tracing
 immutable snapshot prior source models fisher fingerprint problem selection sheets banks tasks
 ledger features beliefs
 rules state one_episode streams episodes
