@@ -4,6 +4,8 @@ import contextlib
 import functools
 import hashlib
 import os
+import secrets
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,6 +15,7 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+KEPT_FOLDERS = 16
 CHECKED = os.environ.get("ACTIVE_ENV_CHECK_INDICES") == "1"
 # No flag assumes finite values: NaN marks a reading that taught nothing.
 ARITHMETIC = {
@@ -26,22 +29,43 @@ INNER = {**BARE, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 INLINE = {**INNER, "forceinline": not CHECKED}  # inlined checks take long to compile
 
 
+def _source_digest() -> str:
+    """A hash of every source file, as a constant from any of them may be compiled in."""
+    package = Path(__file__).parents[1]
+    # In a checkout, these two lie beside the package, with or without a link to them.
+    beside = [package.parent / name for name in ("agents", "train") if _is_link(package / name)]
+    digest = hashlib.sha256(f"{numba.__version__} {CHECKED}".encode())
+    for folder in (package, *beside):
+        for path in sorted(folder.rglob("*.py")):
+            digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _is_link(path: Path) -> bool:
+    """Git writes a link as a plain file where there are no symlinks."""
+    return path.is_symlink() or path.is_file()
+
+
+def _remove_old_folders(root: Path) -> None:
+    """Keep only the folders that processes started with most recently."""
+    folders = sorted(root.glob("[0-9a-f]" * 16), key=lambda folder: folder.stat().st_mtime)
+    for folder in folders[:-KEPT_FOLDERS]:
+        # Renamed first, so that a process that still uses it finds all of it or nothing.
+        shutil.rmtree(folder.rename(root / secrets.token_hex(8)), ignore_errors=True)
+
+
 @functools.cache
 def _cache_folder() -> Path | None:
-    """A folder named after all compiled sources, or None where it cannot be written.
+    """A folder named after all sources, or None where it cannot be written.
 
     Numba itself only notices changes to the file of the function that it caches.
     """
-    package = Path(__file__).parents[1]
-    digest = hashlib.sha256(f"{numba.__version__} {CHECKED}".encode())
-    for path in sorted(package.rglob("*.py")):
-        source = path.read_bytes()
-        if path.parent.name == "compiled" or b"active_env.compiled" in source:
-            digest.update(source)
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("active-env"))
-    folder = root / "compiled" / digest.hexdigest()[:16]
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("active-env")) / "compiled"
+    folder = root / _source_digest()
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+        _remove_old_folders(root)
     return folder if os.access(folder, os.W_OK) else None
 
 
@@ -50,9 +74,12 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     numba.config.CACHE_DIR = str(folder)  # read once, while decorating
     try:
         decorate = numba.njit(cache=folder is not None, no_cfunc_wrapper=True, **options)
-        return cast(Function, decorate(function))
+        dispatcher: Any = decorate(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+    # Another process may remove the folder during a write, which then only costs a compilation.
+    dispatcher._cache._guard_against_spurious_io_errors = lambda: contextlib.suppress(OSError)
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function) -> Function:

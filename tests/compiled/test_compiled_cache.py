@@ -59,3 +59,40 @@ def test_it_runs_where_no_cache_can_be_written(package):
 
 def test_checked_code_has_a_folder_of_its_own(package):
     assert [run(package, checked=checked) for checked in "0101"] == ["1 0", "1 0", "1 1", "1 1"]
+
+
+@pytest.mark.parametrize("place", ["inside", "symlink", "link as a file"])
+def test_cached_code_follows_a_constant_in_a_file_that_compiles_nothing(package, place):
+    folder = (package if place == "inside" else package.parent) / "agents"
+    folder.mkdir()
+    if place == "symlink":
+        (package / "agents").symlink_to(folder)
+    elif place == "link as a file":
+        (package / "agents").write_text("../agents")
+    (package / "__init__.py").write_text(f"__path__.append({str(package.parent)!r})")
+    inner = package / "inner.py"
+    source = inner.read_text().replace(": 1", ": ORDER")
+    inner.write_text(f"from active_env.agents.rule import ORDER\n{source}")
+    for order in (3, 44):
+        (folder / "rule.py").write_text(f"ORDER = {order}")
+        assert run(package) == f"{order} 0"
+
+
+def test_only_the_folders_used_last_are_kept(package):
+    run(package)
+    root = package.parent / "cache" / "compiled"
+    (ours,) = root.iterdir()
+    others = [root / f"{number:016x}" for number in range(decorators.KEPT_FOLDERS + 3)]
+    for time, folder in enumerate([root / "not_ours", ours, *others]):
+        (folder / "part").mkdir(parents=True)
+        os.utime(folder, (time, time))
+    assert run(package) == "1 1"
+    assert set(root.iterdir()) == {root / "not_ours", ours, *others[4:]}
+
+
+@pytest.mark.parametrize(
+    "when", ["remove()", "os.replace = lambda *paths, move=os.replace: (remove(), move(*paths))"]
+)
+def test_a_process_survives_the_removal_of_its_folder_even_during_a_write(package, when):
+    code = "import os, shutil, active_env.outer; remove = lambda: shutil.rmtree('cache')"
+    assert run(package, f"{code}; {when}; {CALL}") == "1 0"
