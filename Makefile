@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
-CHECKED_TESTS = tests/compiled $(patsubst %,tests/test_%.py,\
-	rules envs seeds state exact_beliefs quadrature families selection_belief)
+CHECKED_TESTS = tests/_compiled tests/engine tests/beliefs tests/envs tests/problem/test_families.py \
+	tests/selection/test_selection_belief.py
 
 .PHONY: benchmark test test-checked test-without-torch lint recipes
 

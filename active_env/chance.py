@@ -8,8 +8,8 @@ import enum
 
 import numpy as np
 
+from active_env._compiled import compiled, inlined
 from active_env.arrays import Floats, Ints, Keys
-from active_env.compiled import compiled, inlined
 
 # Purposes 0…K−1 are the sources' noise.
 FOR_THETA, FOR_AGENT, FOR_BELIEF = -1, -2, -3
@@ -70,3 +70,9 @@ def uniforms(keys: Keys, purpose: int, numbers: Ints) -> Floats:
     for index in range(len(keys)):
         values[index] = uniform(random_bits(keys[index], purpose, numbers[index]))
     return values
+
+
+def uniform_table(keys: Keys, purpose: int, numbers: Ints) -> Floats:
+    """Each of these numbers' draws (rows) in each of these episodes (columns)."""
+    values = uniforms(np.tile(keys, len(numbers)), purpose, numbers.repeat(len(keys)))
+    return values.reshape(len(numbers), len(keys))

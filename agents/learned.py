@@ -9,11 +9,11 @@ from typing import IO, Any, Literal, Self
 
 import numpy as np
 
-from active_env.adapters import check_state, feature_names
 from active_env.agents import network
 from active_env.arrays import Floats, Ints, Singles
+from active_env.engine.observers.base import feature_names
+from active_env.engine.state import State, check_state
 from active_env.problem import Problem
-from active_env.state import State
 from active_env.tasks import task_id
 
 FORMAT_VERSION = 1
@@ -35,7 +35,7 @@ class Policy:
     def prepare(self, problem: Problem) -> Self:
         remedy = "train one for it with `active-env train`"
         problem.require_trained_on(self.fingerprint, self.problem, remedy)
-        if feature_names(problem, summary=True)[: len(self.feature_names)] != self.feature_names:
+        if feature_names(problem)[: len(self.feature_names)] != self.feature_names:
             raise ValueError(
                 f"this policy was trained on other features of {problem} than this version of "
                 "active-env shows: train it again with `active-env train`"

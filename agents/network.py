@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from active_env.features import Feature
+from active_env.engine.features import Feature
 
 FEW_SOURCES = 12
 # Speeds up the outputs that must grow large: the stop's, and those that tell like sources apart.

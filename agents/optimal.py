@@ -1,10 +1,9 @@
 """The agent that no other can beat, on the problems that `solve` covers."""
 
-from active_env.adapters import check_state
 from active_env.arrays import Ints
+from active_env.engine.state import State, check_state
 from active_env.problem import Problem
 from active_env.solvers import Solution, solve
-from active_env.state import State
 
 
 class Optimal:

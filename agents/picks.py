@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from active_env.arrays import Floats
-from active_env.state import State
+from active_env.engine.state import State
 
 Pick = Callable[[State], Floats]
 

@@ -4,13 +4,12 @@ import dataclasses
 
 import numpy as np
 
-from active_env.adapters import check_state
+from active_env._compiled.argmax import best_allowed
 from active_env.agents import stops, tuning
 from active_env.agents.picks import Pick
 from active_env.arrays import Ints
-from active_env.compiled.argmax import best_allowed
+from active_env.engine.state import State, check_state
 from active_env.problem import Problem
-from active_env.state import State
 from active_env.tasks import task
 
 

@@ -1,16 +1,17 @@
 """Scripted agents for model selection. One left without `beta` tunes it for each problem."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
 from active_env.agents import picks, stops
 from active_env.agents.baselines import Baseline
 from active_env.arrays import Floats
+from active_env.engine.state import State
 from active_env.problem import Problem
 from active_env.selection import routes
 from active_env.selection.problem import ModelSelection, checked_amount
-from active_env.state import State
 
 _TRAVEL_WEIGHT = 0.04  # for each unit of the problem's `travel`
 _opening, _sweep = (functools.lru_cache(8)(route) for route in (routes.opening, routes.sweep))
@@ -25,7 +26,7 @@ def _selection(problem: Problem) -> ModelSelection:
     return problem
 
 
-def most_divergence(state: State) -> Floats:
+def most_divergence(state: Any) -> Floats:
     """How far the models' predictions of a reading differ, per price."""
     _selection(state.problem)
     return picks.per_price(state.divergence, state)
@@ -76,7 +77,7 @@ class TOptimal(Baseline):
         """n×K: the design so far. Reading N + 1 makes it (1 − α)w + αδ, with α = 1/(N + 1)."""
         return np.asarray(state.counts / np.maximum(state.n_samples, 1)[:, None])
 
-    def _widest_gap(self, state: State) -> Floats:
+    def _widest_gap(self, state: Any) -> Floats:
         problem, weight = _selection(state.problem), self.travel_weight
         weight = _TRAVEL_WEIGHT * problem.travel if weight is None else weight
         likeliest = np.argsort(-state.model_probability, axis=1)[:, :2, None]

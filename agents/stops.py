@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from active_env import checks
+from active_env._compiled import compiled
 from active_env.arrays import Bools, Floats, Ints
-from active_env.compiled import compiled
-from active_env.state import State
+from active_env.engine.state import State
 
 Stop = Callable[[State, Ints], Bools]
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from active_env import cache
 from active_env.agents.stops import Stop, Threshold
 from active_env.arrays import Bools, Floats, Ints
 from active_env.chance import Stream
-from active_env.play import effort, engine_for, play
+from active_env.engine.play import effort, engine_for, play
+from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.state import State
+from active_env.storage import cache
 
 SHIPPED = Path(__file__).with_name("tuned.json")
 _STEPS_PER_HALVING = 16

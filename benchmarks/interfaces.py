@@ -104,7 +104,9 @@ def evaluation(problem, agent):
 def agent_for(problem, name):
     if name == "PPO":
         return agents.pretrained(problem)
-    return getattr(agents, STAND_INS.get(name, name) if problem.model_names else name)()
+    return getattr(
+        agents, STAND_INS.get(name, name) if isinstance(problem, ae.ModelSelection) else name
+    )()
 
 
 def agent_cells(problem):

@@ -18,7 +18,7 @@ import numpy as np
 
 import active_env as ae
 from active_env import agents
-from active_env.estimate import Estimate
+from active_env.reporting.estimate import Estimate
 
 
 def main(folder):

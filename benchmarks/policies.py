@@ -11,8 +11,8 @@ import timing  # noqa: F401  (one thread)
 
 import active_env as ae
 from active_env import agents
-from active_env.agents.suite import seed_of
-from active_env.estimate import Estimate
+from active_env.evaluation.suite import seed_of
+from active_env.reporting.estimate import Estimate
 from active_env.tasks import task_id
 from active_env.train import train
 

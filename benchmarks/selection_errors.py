@@ -13,7 +13,7 @@ from selection_problems import PROBLEMS
 import active_env as ae
 from active_env import agents
 from active_env.cli.figures.poster.runs import follow
-from active_env.estimate import Estimate
+from active_env.reporting.estimate import Estimate
 
 
 def suite(episodes):
@@ -25,7 +25,7 @@ def suite(episodes):
 def blind_to_outliers():
     """The default task's belief, fed by sensors with 5% outliers."""
     plain = ae.task("ModelSelection-v0")
-    plain.sensors = PROBLEMS["5% outliers"].sensors
+    vars(plain)["laws"] = PROBLEMS["5% outliers"].laws
     return plain
 
 

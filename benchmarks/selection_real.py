@@ -20,7 +20,7 @@ from scipy import spatial, stats
 
 import active_env as ae
 from active_env import agents
-from active_env.estimate import Estimate
+from active_env.reporting.estimate import Estimate
 
 
 def posed(models, locations, noise, start=None):

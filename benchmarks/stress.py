@@ -18,7 +18,7 @@ import numpy as np
 from own_problems import OWN
 
 import active_env as ae
-from active_env.play import effort
+from active_env.engine.play import effort
 
 GOALS = [{}, {"c": 1e-9}, {"c": 1e15}, {"beta": 1e-15}, {"beta": 1e9}]
 TAILS = np.array([1e-10, 1e-6, 1 - 1e-6, 1 - 1e-10])
@@ -27,7 +27,7 @@ ROUND_OF_THE_CHEAPEST = 6_000_000  # steps
 
 def extreme_theta(problem, rng, count):
     """Far in the prior's tails; for a field, ten times as far from 0 as the prior puts it."""
-    if problem.model_names:
+    if isinstance(problem, ae.ModelSelection):
         return 10 * problem.draw_theta(rng.integers(2**63, size=count, dtype=np.uint64)).T
     return problem.prior.quantiles(rng.choice(TAILS, (problem.prior.size, count))).T
 

@@ -11,12 +11,12 @@ import numpy as np
 import active_env as ae
 from active_env import agents
 from active_env.agents import stops, tuning
-from active_env.play import effort
+from active_env.engine.play import effort
 
 
 def candidates(problem):
     yield from (agents.Random(), agents.Greedy())
-    if problem.model_names:
+    if isinstance(problem, ae.ModelSelection):
         yield from (agents.TOptimal(), agents.BoxHill(), agents.EvenlySpaced())
         return
     yield from (agents.CAE(), agents.Chernoff())

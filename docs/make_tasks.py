@@ -9,7 +9,8 @@ from pathlib import Path
 import gymnasium as gym
 
 import active_env as ae
-from active_env import agents, rendering
+from active_env import agents
+from active_env.reporting import rendering
 from active_env.tasks import task_module
 
 DOCS = Path(__file__).parent

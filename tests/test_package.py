@@ -1,11 +1,12 @@
 """The package's shape."""
 
 import ast
+import graphlib
 import os
 import shutil
 import subprocess
 import sys
-import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -13,13 +14,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # A module or package may import only those before it.
 ORDER = """
-arrays checks cache compiled chance progress tracing
-immutable snapshot prior source models fisher fingerprint problem selection sheets banks tasks
-ledger features beliefs
-rules state one_episode streams episodes
-rendering envs adapters play estimate tables solvers watchers pictures results evaluation
-diagnosis experiment recorded scoring latex report
-agents train cli
+arrays checks kinds storage _compiled chance tracing problem beliefs engine sheets reporting
+selection banks tasks envs solvers agents evaluation experiment recorded train cli
 """
 RANK = {name: rank for rank, name in enumerate(ORDER.split())}
 
@@ -47,6 +43,24 @@ def test_imports_point_one_way():
     assert wrong == []
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in (ROOT / "active_env").rglob("[!_]*.py")
+    }
+    imports = {
+        name: {found for one in imported_modules(path) for found in (one, one.rpartition(".")[0])}
+        for name, path in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > len(modules)
+
+
+def test_few_modules_lie_at_the_top_and_every_folder_states_its_job():
+    assert len(list((ROOT / "active_env").glob("*.py"))) <= 5
+    for path in (ROOT / "active_env").rglob("__init__.py"):
+        assert ast.get_docstring(ast.parse(path.read_text(encoding="utf-8"))), path
+
+
 def run_python(code, folder, **variables):
     variables = os.environ | {"PYTHONPATH": str(folder)} | variables
     return subprocess.check_output(
@@ -60,7 +74,7 @@ def test_the_command_starts_without_the_heavy_libraries():
 
 
 def test_the_version_and_the_agents_come_with_the_package(command_line):
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    version = metadata.version("active-env")
     assert command_line("--version") == (0, f"active-env {version}\n", "")
     code = "import sys, active_env as ae; ae.agents.CAE, ae.LearningCurve, ae.from_network; "
     code += "print(ae.__version__, 'torch' in sys.modules)"

@@ -17,8 +17,8 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from active_env import checks
 from active_env.agents.network import Layout
-from active_env.episodes import OBSERVATIONS
-from active_env.play import effort
+from active_env.engine.observers.summary import OBSERVATIONS
+from active_env.engine.play import effort
 from active_env.problem import Problem
 from active_env.train.policy import MaskableSourcePolicy, SourcePolicy
 from active_env.train.rewards import TrainingEnv

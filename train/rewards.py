@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from active_env import rules
 from active_env.arrays import Ints, Singles
+from active_env.engine import rules
 from active_env.problem import Problem
 from active_env.train.vec_env import ActiveVecEnv, Infos
 

@@ -14,11 +14,11 @@ import numpy as np
 from scipy import stats
 
 from active_env import checks
-from active_env.estimate import Estimate
-from active_env.evaluation import MAX_EPISODES, evaluate
+from active_env.evaluation.comparison import MAX_EPISODES, evaluate
 from active_env.problem import Problem
-from active_env.progress import progress_bar
-from active_env.tables import Table, one_line
+from active_env.reporting.estimate import Estimate
+from active_env.reporting.progress import progress_bar
+from active_env.reporting.tables import Table, one_line
 from active_env.tasks import task
 from active_env.train import folder
 from active_env.train.executors import executor_for

@@ -16,11 +16,11 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
-from active_env.agents.curve import LearningCurve, Measurement
 from active_env.agents.learned import POLICY_FILE, Policy
 from active_env.arrays import Floats
+from active_env.evaluation.curve import LearningCurve, Measurement
 from active_env.problem import Problem
-from active_env.progress import progress_bar
+from active_env.reporting.progress import progress_bar
 from active_env.tasks import task, task_ids
 from active_env.train import curve, folder
 from active_env.train.policy import ActorAndCritic

@@ -10,8 +10,9 @@ from gymnasium.utils import seeding
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from active_env import checks, rules
+from active_env import checks
 from active_env.arrays import Ints, Singles
+from active_env.engine import rules
 from active_env.envs.base import EpisodesView
 from active_env.problem import Problem
 

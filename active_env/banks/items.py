@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special, stats
 
 from active_env.arrays import Floats
-from active_env.models import FiniteModel, Model
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.likelihoods import FiniteLikelihood, Likelihood
+from active_env.problem.source import Source
 
 
 class Item(NamedTuple):
@@ -60,11 +60,11 @@ class Bank:
         return f"{count}, {self.formula}{ignored}"
 
 
-class _ItemModel(FiniteModel):
+class _ItemLikelihood(FiniteLikelihood):
     """Keeps the chance of a slip on a steep item, which 1 − P(right) would round to 0."""
 
-    def __init__(self, model: Model, item: Item) -> None:
-        vars(self).update(vars(model))
+    def __init__(self, likelihood: Likelihood, item: Item) -> None:
+        vars(self).update(vars(likelihood))
         self._item = item
 
     def parameters(self, theta: Floats) -> Floats:
@@ -81,7 +81,7 @@ class BankProblem(Problem):
         super().__init__(prior, items, **goal)
         bank.check_scale(self.prior.mean[0], self.prior.sd[0])
         self.bank = bank
-        self.models = tuple(map(_ItemModel, self.models, bank.items))
+        self.likelihoods = tuple(map(_ItemLikelihood, self.likelihoods, bank.items))
 
     def __str__(self) -> str:
         return f"{super().__str__()} with {self.bank}"

@@ -1,31 +1,25 @@
-"""The interface between the engine and a posterior."""
+"""The interface of a belief: the posteriors of a batch of episodes."""
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
+import numpy as np
+
 from active_env.arrays import Floats, Ints
-from active_env.beliefs.posterior import Posterior, covariances, means, new_posterior
-from active_env.compiled.lanes import Lanes
-from active_env.features import Feature, Screen
-from active_env.ledger import Ledger
+from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.lookahead import Terms, explained_shares
+from active_env.beliefs.moments import Moments, new_moments
+from active_env.beliefs.points import Points
 from active_env.problem import Problem
 
-UNBORN = -1  # as the number of readings that a row has learned: it has yet to start
-
-
-class Costs(Protocol):
-    @property
-    def cost(self) -> Floats:
-        """C by row, padded to whole lanes."""
+NOT_STARTED = -1  # in place of the number of readings that a row has learned
+_POINTS_AT_A_TIME = 2**16
 
 
 class CompiledBelief(Protocol):
-    """A NamedTuple with `compiled_methods`, which the engine's rules call."""
-
-    @property
-    def posterior(self) -> Costs: ...
+    """A NamedTuple with `compiled_methods`, which a kernel calls."""
 
     def restart(self, row: int) -> None:
         """Forget all readings."""
@@ -33,59 +27,44 @@ class CompiledBelief(Protocol):
     def add(self, row: int, source: int, reading: float) -> None:
         """Take in a reading that the ledger has just recorded."""
 
-    def update(self, rows: Ints, screen: Screen, observe: bool) -> bool:
-        """Bring `posterior` up to date for at least these rows, and if asked `screen.raw` too.
-
-        False asks for `Belief.assist`, after which the call is repeated.
-        """
-
-    def loss(self, row: int, theta: Floats) -> Lanes:
-        """The real error of sixteen rows' estimates, from `row` on."""
+    def refresh(self, rows: Ints) -> bool:
+        """Bring these rows' moments up to date. False asks for `Belief.assist`, and a new call."""
 
 
 class Belief(ABC):
-    """The posteriors of a batch of episodes. It learns from the ledger and never sees θ."""
+    """It learns from the ledger, and knows nothing of the real θ, the aim or the observation.
 
+    A subclass has a static method `fits(problem)`. Of those that fit, the one with the highest
+    `preference` is used. Methods answer for n `rows`, for m parts of θ and K sources.
+    """
+
+    preference = 0
     arrays: CompiledBelief
     cheap_fields: tuple[str, ...] = ("mean", "covariance")  # a State keeps them past its step
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
-        self.problem = problem
-        self.ledger = ledger
-        self.rows = len(ledger.episode)
+        self.problem, self.ledger, self.rows = problem, ledger, len(ledger.episode)
 
     @functools.cached_property
-    def posterior(self) -> Posterior:
-        return new_posterior(self.problem, self.rows)
-
-    @staticmethod
-    @abstractmethod
-    def fits(problem: Problem) -> bool: ...
+    def moments(self) -> Moments:
+        return new_moments(self.problem.prior, self.rows)
 
     @staticmethod
     def effort(problem: Problem) -> float:
         """A step's rough cost, 1 for the cheapest. It sets batch sizes and episode counts."""
-        return 1 + problem.stop / 20
+        return 1 + problem.n_sources / 20
 
-    def prepare(self, begin_first_row: Callable[[], None]) -> None:
-        """Set-up that needs the engine: the argument makes row 0 learn from no readings."""
+    def prepare(self, start_first_row: Callable[[], None]) -> None:
+        """Called once by the engine. `start_first_row()` leaves the prior in row 0."""
         return
 
     def work_ahead(self) -> None:
         """Do now what would hold up the steps of a lone episode. No result changes."""
         return
 
-    @abstractmethod
-    def features(self, summary: bool) -> list[Feature]:
-        """The observation's layout: all of it, or only mean, spread and time."""
-
     def assist(self, rows: Ints) -> None:
-        """Do in Python what `update` could not. This may replace `arrays`."""
+        """Do in Python what `refresh` could not. This may replace `arrays`."""
         raise NotImplementedError
-
-    def note_masks(self, rows: Ints) -> None:
-        """These rows have lost sources without a reading, so what they showed is out of date."""
-        return
 
     def best_guess(self, row: int) -> Floats | None:
         """The θ most likely to explain all of a row's readings, or None if one surely does."""
@@ -93,15 +72,40 @@ class Belief(ABC):
 
     def mean(self, rows: Ints) -> Floats:
         """n×m."""
-        return means(self.posterior, rows)
+        return np.ascontiguousarray(self.moments.mean.take(rows, axis=1).T)
 
     def covariance(self, rows: Ints) -> Floats:
         """n×m×m."""
-        return covariances(self.posterior, rows)
+        return np.ascontiguousarray(self.moments.covariance.take(rows, axis=2).transpose(2, 0, 1))
 
     @abstractmethod
-    def gain(self, rows: Ints) -> Floats:
-        """n×K: the expected fall in the posterior cost from one more reading."""
+    def points(self, rows: Ints) -> Points:
+        """Each posterior as weighted values of θ."""
+
+    def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats:
+        """n×…: the posterior mean of a function from m×N values of θ to …×N numbers."""
+        return np.concatenate([points.expect(function) for _, points in self.batches(rows)])
+
+    def batches(self, rows: Ints) -> Iterator[tuple[Ints, Points]]:
+        """The rows and their points, a few at a time."""
+        at, count = 0, 1
+        while at < len(rows):
+            points = self.points(some := rows[at : at + count])
+            yield some, points
+            at, count = at + count, max(1, _POINTS_AT_A_TIME * len(some) // len(points.mass))
+
+    def explained_variance(self, rows: Ints, weights: Floats) -> Floats:
+        """n×K: the variance of the next posterior mean, summed with `weights` over the parts."""
+        sources = np.arange(self.problem.n_sources)
+        parts = (self._explained(*batch, weights, sources) for batch in self.batches(rows))
+        return np.concatenate(list(parts))
+
+    def _explained(
+        self, rows: Ints, points: Points, weights: Floats, sources: Ints, terms: Terms | None = None
+    ) -> Floats:
+        cost = np.einsum("iin,i->n", self.moments.covariance[..., rows], weights)[:, None]
+        scaled = self.mean(rows), np.sqrt(weights / cost)
+        return np.asarray(cost * explained_shares(self.problem, points, *scaled, sources, terms))
 
     @abstractmethod
     def mle(self, rows: Ints) -> Floats:

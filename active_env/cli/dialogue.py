@@ -2,14 +2,13 @@
 
 import sys
 
-import numpy as np
-
 from active_env.banks import choices
 from active_env.experiment import Experiment, StopReason
-from active_env.models import FiniteModel
+from active_env.problem.likelihoods import FiniteLikelihood
 from active_env.recorded.recording import source_names
+from active_env.reporting.view import view_of
 from active_env.sheets import cells
-from active_env.sheets.text import printable, to_width
+from active_env.sheets.text import printable
 
 _HELP = (
     "Type the value, or: skip, undo, list, quit, 'correct NAME: value' for an earlier answer, "
@@ -134,8 +133,8 @@ def _text(run: Experiment, name: str) -> str:
 
 
 def _prompt(run: Experiment, source: int) -> str:
-    model, outcomes = run.problem.models[source], ""
-    if isinstance(model, FiniteModel):
+    model, outcomes = run.problem.likelihoods[source], ""
+    if isinstance(model, FiniteLikelihood):
         low, high = model.outcomes[[0, -1]]
         outcomes = f" ({low:g} {'or' if high - low == 1 else 'to'} {high:g})"
     name, number = run.problem.source_names[source], len(run.answers) + 1
@@ -148,15 +147,7 @@ def _prompt(run: Experiment, source: int) -> str:
 
 
 def _summary(run: Experiment) -> str:
-    if run.problem.model_names:
-        chances = (f"{printable(name)} {p:.1%}" for name, p in run.model_probability.items())
-        estimate = ", ".join(chances) + " (none of them fits)" * bool(run.state.none_fits()[0])
-    else:
-        parts = np.column_stack([run.estimate, run.sd, np.atleast_2d(run.interval())])
-        estimate = "estimate " + "; ".join(
-            "{}, SD {} (95%: {} to {})".format(*(to_width(x, part[3] - part[2]) for x in part))
-            for part in parts
-        )
+    estimate = view_of(run.problem).summary(run.state)
     count = f"{run.n_samples} reading{'s' * (run.n_samples != 1)}"
     return f"  {count}: {estimate}, posterior cost {run.cost:.3g}"
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from active_env.experiment import Experiment
+from active_env.reporting.view import view_of
 
 _HELP = (
     'send one line of JSON: {"reading": 1}, {"source": 0, "reading": 1}, {"skip": true}, '
@@ -45,10 +46,7 @@ def _status(run: Experiment, source: int | None) -> dict[str, Any]:
         "cost": run.cost,
         "stop_reason": run.stop_reason,
     }
-    if run.problem.model_names:
-        status["model_probability"] = run.model_probability
-        status["none_fits"] = bool(run.state.none_fits()[0])
-    return status
+    return status | view_of(run.problem).details(run.state)
 
 
 def _obey(run: Experiment, asked: int, line: bytes) -> None:

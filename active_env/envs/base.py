@@ -5,12 +5,13 @@ from typing import Any, NoReturn
 import numpy as np
 from gymnasium import spaces
 
-from active_env import checks, rules
+from active_env import checks
 from active_env.arrays import Bools, Ints
-from active_env.episodes import Episodes
-from active_env.features import BOUND
+from active_env.engine import rules
+from active_env.engine.episodes import Episodes
+from active_env.engine.features import BOUND
+from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.state import State
 from active_env.tasks import task
 
 RENDER_MODES = ["rgb_array", "ansi"]
@@ -53,7 +54,7 @@ class EpisodesView:
         self.features = self._episodes.features
         self.feature_names = [feature.name for feature in self.features]
         box = spaces.Box(-BOUND, BOUND, (len(self.features),), np.float32)
-        return box, spaces.Discrete(self.problem.stop + 1)
+        return box, spaces.Discrete(self.problem.n_sources + 1)
 
     def _checked_theta(self, options: dict[str, Any] | None, *others: str) -> Any:
         for option in options or ():
@@ -89,7 +90,7 @@ class EpisodesView:
     def _render(self, row: int) -> Any:
         if self.render_mode is None:
             return None
-        from active_env import rendering
+        from active_env.reporting import rendering
 
         self._require_reset()
         draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image

@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from active_env import rules
 from active_env.arrays import Bools, Singles
+from active_env.engine import rules
 from active_env.envs.base import RENDER_MODES, EpisodesView
 from active_env.problem import Problem
 

@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from active_env import checks, rules
+from active_env import checks
 from active_env.arrays import Bools, Floats, Singles
+from active_env.engine import rules
 from active_env.envs.base import RENDER_MODES, EpisodesView, stream_key
 from active_env.problem import Problem
 

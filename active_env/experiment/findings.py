@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from active_env.arrays import Floats
-from active_env.episodes import Episodes
-from active_env.ledger import history
+from active_env.beliefs.ledger import history
+from active_env.engine.episodes import Episodes
+from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.state import State
+from active_env.reporting.view import view_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,8 +50,9 @@ class Findings(abc.ABC):
     @property
     def model_probability(self) -> dict[str, float]:
         """In model selection, each candidate's posterior probability by name."""
-        chances = self.state.model_probability[0].tolist()
-        return dict(zip(self.problem.model_names, chances, strict=True))
+        if "model_probability" not in (details := view_of(self.problem).details(self.state)):
+            raise ValueError(f"{self.problem.name} has no candidate models")
+        return dict(details["model_probability"])
 
     @property
     def cost(self) -> float:
@@ -66,7 +68,7 @@ class Findings(abc.ABC):
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """The posterior and the readings as a Matplotlib figure, saved if there is a path."""
-        from active_env.rendering import as_figure
+        from active_env.reporting.rendering import as_figure
 
         figure = as_figure(self.state)
         if path is not None:
@@ -81,6 +83,6 @@ def explains_readings(episodes: Episodes, row: int) -> bool:
         return True
     sources, readings = history(episodes.ledger, row)
     return all(
-        episodes.problem.models[source].allows(readings[sources == source], theta[:, None])
+        episodes.problem.likelihoods[source].allows(readings[sources == source], theta[:, None])
         for source in np.unique(sources)
     )

@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from active_env import chance, checks, rules
-from active_env.adapters import as_agent
+from active_env import chance, checks
 from active_env.banks import choices, question
-from active_env.episodes import Episodes
+from active_env.engine import rules
+from active_env.engine.episodes import Episodes
+from active_env.evaluation.adapters import as_agent
 from active_env.experiment.answers import Answer, Changes, apply, last_change, new_id, standing
 from active_env.experiment.entries import header_of, is_log
 from active_env.experiment.findings import Findings, explains_readings
@@ -167,12 +168,12 @@ class Experiment(Findings):
         if catch_up:
             self._relearn(self._changes, with_agent=True)
             self._is_stale = False
-        action, stop = self._consult(), self.problem.stop
+        action, stop = self._consult(), self.problem.n_sources
         if not 0 <= action <= stop:
             raise ValueError(f"the agent chose {action}, but the actions are 0 to {stop}")
         if action < stop and not self._episodes.ledger.available[0, action]:
             raise ValueError(
-                f"the agent chose {self.problem.models[action].label}, which is used up or "
+                f"the agent chose {self.problem.likelihoods[action].label}, which is used up or "
                 "skipped: it must keep to state.mask"
             )
         return action
@@ -184,11 +185,11 @@ class Experiment(Findings):
         if self._choice is None:
             self._choice = self._choose()
             self._agent_is_behind = False
-        return None if self._choice == self.problem.stop else self._choice
+        return None if self._choice == self.problem.n_sources else self._choice
 
     def _require_open(self, episodes: Episodes, source: int) -> None:
         if not episodes.ledger.available[0, source]:
-            label = self.problem.models[source].label
+            label = self.problem.likelihoods[source].label
             was_read = self.problem.once[source] and episodes.ledger.counts[0, source]
             state = "can be read only once, and has been" if was_read else "was skipped"
             raise ValueError(f"{label} {state}: correct that answer instead")
@@ -210,7 +211,7 @@ class Experiment(Findings):
         self._learn(self._episodes, index, value)
         if not explains_readings(self._engine, 0):
             raise ValueError(
-                f"{self.problem.models[index].label} cannot give the reading {reading}: "
+                f"{self.problem.likelihoods[index].label} cannot give the reading {reading}: "
                 "no θ explains it together with the prior and the earlier readings"
             )
         self._commit(key := new_id(), (key, (index, value)), agent_is_behind=False)

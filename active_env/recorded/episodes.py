@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from active_env import rules
 from active_env.arrays import Floats, Ints
 from active_env.chance import Stream
-from active_env.episodes import Episodes
+from active_env.engine import rules
+from active_env.engine.episodes import Episodes
+from active_env.engine.play import default_batch_size, play
+from active_env.engine.state import Agent, State
 from active_env.experiment.findings import explains_readings
-from active_env.play import default_batch_size, play
 from active_env.problem import Problem
 from active_env.recorded.recording import Recording
-from active_env.state import Agent, State
 
 Describe = Callable[[State], Floats]  # what to keep of each row at the end of its episode
 
@@ -38,7 +38,7 @@ class RecordedEpisodes(Episodes):
         self._keys, self._values = recording.sorted()
         self._left: Ints | None = None  # by row and source
         super().__init__(problem, size)
-        self._left = np.zeros((size, problem.stop), np.int32)
+        self._left = np.zeros((size, problem.n_sources), np.int32)
         # By subject, at the end of its episode:
         self.descriptions: dict[int, Floats] = {}
         self.wasted = np.zeros(len(self._subjects), np.int64)
@@ -53,7 +53,7 @@ class RecordedEpisodes(Episodes):
             self._act(rows, self._left)
 
     def _load(self, rows: Ints, left: Ints) -> None:
-        sources = self.problem.stop
+        sources = self.problem.n_sources
         for row in rows:
             base = self.ledger.episode[row] * sources
             first, end = self._keys.searchsorted([base, base + sources])
@@ -63,13 +63,13 @@ class RecordedEpisodes(Episodes):
 
     def _act(self, rows: Ints, left: Ints) -> None:
         ledger, actions = self.ledger, self.actions[: len(rows)]
-        places = np.flatnonzero((actions >= 0) & (actions < self.problem.stop))
+        places = np.flatnonzero((actions >= 0) & (actions < self.problem.n_sources))
         recorded = left[rows[places], actions[places]] > 0
         self.wasted[ledger.episode[rows[places[~recorded]]]] += 1
         places = places[recorded]
         readers, sources = rows[places], actions[places]
         ends = self._keys.searchsorted(
-            ledger.episode[readers] * self.problem.stop + sources, "right"
+            ledger.episode[readers] * self.problem.n_sources + sources, "right"
         )
         self.given[:] = np.nan
         self.given[places] = self._values[ends - left[readers, sources]]
@@ -104,6 +104,6 @@ def play_recording(
 
 def play_everything(recording: Recording, describe: Describe, seed: int = 0) -> Outcomes:
     """With all of each subject's readings, whatever the budget."""
-    longest = int(np.bincount(recording.sorted()[0] // recording.problem.stop).max())
+    longest = int(np.bincount(recording.sorted()[0] // recording.problem.n_sources).max())
     problem = recording.problem.replace(budget=longest)
     return play_recording(problem, lambda state: state.mask.argmax(1), recording, seed, describe)

@@ -4,17 +4,14 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from active_env import checks
-from active_env.adapters import as_agent
-from active_env.arrays import Floats
-from active_env.evaluation import by_name
+from active_env.evaluation.adapters import as_agent
+from active_env.evaluation.comparison import by_name
 from active_env.problem import Problem
 from active_env.recorded.episodes import Outcomes, play_everything, play_recording
 from active_env.recorded.loading import load_recording
 from active_env.recorded.results import Replayed, ReplayResults
-from active_env.state import State
+from active_env.reporting.view import view_of
 from active_env.tasks import task
 
 
@@ -45,20 +42,18 @@ def replay(
             "a drifting field cannot be replayed, as agents change the readings' order"
         )
     recording = load_recording(problem, readings, columns, ignore)
-    everything = play_everything(recording, _estimate, seed)
+    everything = play_everything(recording, view_of(problem).estimate, seed)
     by_agent = {}
     for name, agent in named.items():
         try:
-            played = play_recording(problem, as_agent(agent, problem), recording, seed, _estimate)
+            played = play_recording(
+                problem, as_agent(agent, problem), recording, seed, view_of(problem).estimate
+            )
         except Exception as error:
             error.add_note(f"while replaying the agent {name!r}")
             raise
         by_agent[name] = _compared(problem, played, everything)
     return ReplayResults(recording, seed, _compared(problem, everything, everything), by_agent)
-
-
-def _estimate(state: State) -> Floats:
-    return state.model_probability if state.problem.model_names else state.mean
 
 
 def _compared(problem: Problem, played: Outcomes, everything: Outcomes) -> Replayed:
@@ -67,15 +62,9 @@ def _compared(problem: Problem, played: Outcomes, everything: Outcomes) -> Repla
     fewer = played.n_samples - played.wasted < everything.n_samples
     return Replayed(
         n_samples=played.n_samples,
-        distance=fewer * _distance(problem, estimate - everything.descriptions),
+        distance=fewer * view_of(problem).distance(estimate - everything.descriptions),
         total_cost=played.total_cost,
         posterior_cost=played.posterior_cost,
         wasted=played.wasted,
         estimate=estimate if problem.prior.is_vector else estimate[:, 0],
     )
-
-
-def _distance(problem: Problem, offsets: Floats) -> Floats:
-    if problem.model_names:  # the probability that would have to move from one model to another
-        return np.asarray(np.abs(offsets).sum(axis=1) / 2)
-    return np.asarray(np.sqrt(offsets**2 @ problem.weights))

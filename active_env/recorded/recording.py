@@ -33,7 +33,9 @@ class Recording:
             return
         if len(self._keys) == MAX_READINGS:
             raise ValueError(f"more than {MAX_READINGS:,} readings: replay a part of them")
-        key = self._numbers.setdefault(subject, len(self._numbers)) * self.problem.stop + source
+        key = (
+            self._numbers.setdefault(subject, len(self._numbers)) * self.problem.n_sources + source
+        )
         if self._once[source]:
             if key in self._used_up:
                 raise ValueError(

@@ -9,10 +9,11 @@ import numpy as np
 
 from active_env import checks
 from active_env.arrays import Floats, Ints
-from active_env.estimate import Estimate
 from active_env.recorded.recording import Recording
+from active_env.reporting.estimate import Estimate
+from active_env.reporting.tables import Table, our_label
+from active_env.reporting.view import view_of
 from active_env.sheets.text import printable, write_csv
-from active_env.tables import Table, our_label
 
 _ALL_DATA = "(all data)"
 
@@ -113,7 +114,7 @@ class ReplayResults(dict[str, Replayed]):
         title = f"{self.problem}\n{count}, {self.layout}, ± 95% intervals"
         empty = self.n_empty_subjects
         notes = [f"Subjects left out for having no readings: {empty:,}"] if empty else []
-        if not self.problem.model_names:
+        if view_of(self.problem).has_scores:
             notes.append("This compares agents. For each subject's own result, use score.")
         return Table(title, ["agent", *formats], rows, notes).as_text()
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from active_env.arrays import Floats
+from active_env.engine.state import State
 from active_env.problem import Problem
 from active_env.recorded.episodes import play_everything
 from active_env.recorded.loading import load_recording
 from active_env.recorded.recording import Recording
+from active_env.reporting.tables import Table
+from active_env.reporting.view import view_of
 from active_env.sheets.text import printable, to_width, write_csv
-from active_env.state import State
-from active_env.tables import Table
 from active_env.tasks import task
 
 
@@ -29,7 +30,7 @@ def score(
     The arguments are those of `replay`. No file is made or changed.
     """
     problem = task(problem)
-    if problem.model_names:
+    if not view_of(problem).has_scores:
         raise ValueError("model selection has no score: take all_data from replay instead")
     return Scores(load_recording(problem, readings, columns, ignore))
 

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from active_env import checks
 from active_env.arrays import Floats
-from active_env.immutable import Immutable
-from active_env.prior import Prior
+from active_env.problem.immutable import Immutable
+from active_env.problem.prior import Prior
+from active_env.problem.snapshot import snapshot
 from active_env.selection.curves import Curves, GaussianCurves, NonlinearCurves, square_root
 from active_env.selection.locations import as_argument, finite, one_each, squared_distances
-from active_env.snapshot import snapshot
 
 # Correlation as a function of the distance in lengths.
 KERNELS: dict[str, Callable[[Floats], Floats]] = {

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
+from active_env._compiled import compiled, inlined
 from active_env.arrays import Floats, Ints
-from active_env.compiled import compiled, inlined
-from active_env.fingerprint import probes_of
-from active_env.prior import Prior
+from active_env.problem.prior import Prior
+from active_env.problem.snapshot import snapshot
 from active_env.selection.locations import as_argument
-from active_env.snapshot import snapshot
 
 HUGE = 1e50  # a curve that overflows in its prior's far tails is held at this
 _TYPICAL = 512  # the probes after these include far tails
@@ -111,7 +110,7 @@ class NonlinearCurves:
     ) -> None:
         self.prior, self.size = prior, prior.size
         self._curve, self._points, self._label = curve, points, label
-        self._probes = probes_of(prior)
+        self._probes = prior.probes
         self._probed = self._checked(self._probes)
         typical = self._checked(self._probes[:, :_TYPICAL], limit=HUGE)
         alone = self.at(self._probes[:, :1], np.array([0]))

@@ -1,51 +1,28 @@
 """The problem of choosing among models of a field, with a sensor that pays to move."""
 
 import functools
-import operator
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from active_env import chance
 from active_env.arrays import Floats, Ints, Keys
-from active_env.prior import Prior
 from active_env.problem import Problem
+from active_env.problem.source import Source
 from active_env.selection import locations as places
+from active_env.selection.aim import ModelChoice
 from active_env.selection.candidates import Candidate
-from active_env.selection.curves import Curves, GaussianCurves, NonlinearCurves
-from active_env.selection.world import Priors, World, new_priors
-from active_env.source import Source
+from active_env.selection.curves import GaussianCurves, NonlinearCurves
+from active_env.selection.prior import FieldPrior
+from active_env.selection.sampler import FieldSampler, Priors, new_priors
 
 MAX_LOCATIONS = 1_000
-MAX_MODELS = 16
 MAX_SIGNAL_TO_NOISE = 1e12
 # A curve that is given outright belongs to the model that a million readings a location would pick.
 _SHARPNESS = 1e-3
-
-
-class FieldPrior(Prior):
-    """The moments of θ, the field's value at each location, over all candidates."""
-
-    is_normal = False
-
-    def __init__(self, curves: Sequence[Curves], model_prior: Floats) -> None:
-        means = np.array([one.mean for one in curves])
-        self.is_vector, self.size, self.mean = True, means.shape[1], model_prior @ means
-        pairs = zip(np.sqrt(model_prior), curves, strict=True)
-        self.root = np.vstack([w * np.vstack([one.root, one.mean - self.mean]) for w, one in pairs])
-        self.covariance = self.root.T @ self.root
-        self.sd = self.spread = np.sqrt(np.diag(self.covariance))
-        self.lower, self.upper = np.full(self.size, -1e100), np.full(self.size, 1e100)
-
-    def log_density(self, theta: Floats) -> Floats:
-        """Any field may be given as the truth."""
-        return np.zeros(theta.shape[1])
-
-    def quantiles(self, levels: Floats) -> NoReturn:
-        raise ValueError("a field's prior mixes its models: use state.quantile before any reading")
 
 
 class ModelSelection(Problem):
@@ -95,7 +72,6 @@ class ModelSelection(Problem):
         location_names: Iterable[str] | None = None,
         name: str = "Custom",
     ) -> None:
-        self._set_goal(c, beta, budget, name)
         self.locations = places.checked_points(locations, MAX_LOCATIONS)  # K×d
         count = len(self.locations)
         self.noise = places.checked_noise(noise, count)
@@ -106,27 +82,35 @@ class ModelSelection(Problem):
         self.outliers = checked_amount("outliers", outliers, 0.5)
         self.drift = checked_amount("drift", drift, 1)
         self.travel = checked_amount("travel", travel)
-        self._set_models(models, model_prior)
-        self.prior, self.weights = FieldPrior(self.curves, self.model_prior), np.ones(count)
+        prior = FieldPrior(models, model_prior, self.locations)
+        self.candidates = prior.candidates
+        self.curves, self.model_names, self.model_prior = prior.curves, prior.names, prior.chances
+        for model, curves in zip(self.model_names, self.curves, strict=True):
+            if self.drift and isinstance(curves, NonlinearCurves):
+                raise ValueError(
+                    f"the nonlinear model {model!r} cannot drift: use drift=0, or only "
+                    "LinearModel and GaussianProcess"
+                )
+            is_wide = (np.abs(curves.root) > MAX_SIGNAL_TO_NOISE * self.noise).any()
+            if is_wide and isinstance(curves, GaussianCurves):
+                raise ValueError(
+                    f"the prior of the model {model!r} is over {MAX_SIGNAL_TO_NOISE:g} times as "
+                    "wide as the noise, which rounding would swamp: narrow it"
+                )
         names = list(
             places.default_names(self.locations) if location_names is None else location_names
         )
         if len(names) != count:
             raise ValueError(f"{len(names)} location_names for {count} locations: give one each")
         prices = places.one_each("price", price, count, "locations")
-        self._set_sources(
-            [
-                Source(
-                    stats.norm,
-                    loc=operator.itemgetter(k),
-                    scale=self.noise[k],
-                    name=names[k],
-                    price=prices[k],
-                    once=once,
-                )
-                for k in range(count)
-            ],
-            probes=self.draw_theta(chance.episode_keys(np.zeros(8, np.uint64), np.arange(8))),
+        sources = [
+            Source(
+                stats.norm, loc=itemgetter(k), scale=sd, name=names[k], price=prices[k], once=once
+            )
+            for k, sd in enumerate(self.noise)
+        ]
+        super().__init__(
+            prior, sources, c=c, beta=beta, budget=budget, aim=ModelChoice(), name=name
         )
         self.start = self.locations[0]
         if start is not None:
@@ -137,66 +121,14 @@ class ModelSelection(Problem):
         if self.travel:
             self.price_table = prices + self.travel * self.squared_distances
 
-    def _set_models(self, models: Iterable[Candidate], model_prior: ArrayLike | None) -> None:
-        self.candidates = tuple(models) if isinstance(models, Iterable) else (models,)
-        count = len(self.candidates)
-        for index, model in enumerate(self.candidates):
-            if not isinstance(model, Candidate):
-                raise TypeError(
-                    f"model {index} must be a LinearModel, a GaussianProcess or a NonlinearModel, "
-                    f"not {model!r}"
-                )
-        if not 2 <= count <= MAX_MODELS:
-            raise ValueError(
-                f"model selection needs from 2 to {MAX_MODELS} models, not {count}; "
-                "to estimate the parameters of one, use Problem"
-            )
-        self.model_names = tuple(m.name or f"model {i}" for i, m in enumerate(self.candidates))
-        if len(set(self.model_names)) < count:
-            twice = max(self.model_names, key=self.model_names.count)
-            raise ValueError(f"two models are named {twice!r}: give each its own name")
-        self.curves = tuple(
-            model.place(self.locations, f"the model {name!r}")
-            for name, model in zip(self.model_names, self.candidates, strict=True)
-        )
-        for name, curves in zip(self.model_names, self.curves, strict=True):
-            if self.drift and isinstance(curves, NonlinearCurves):
-                raise ValueError(
-                    f"the nonlinear model {name!r} cannot drift: use drift=0, or only "
-                    "LinearModel and GaussianProcess"
-                )
-            is_wide = (np.abs(curves.root) > MAX_SIGNAL_TO_NOISE * self.noise).any()
-            if is_wide and isinstance(curves, GaussianCurves):
-                raise ValueError(
-                    f"the prior of the model {name!r} is over {MAX_SIGNAL_TO_NOISE:g} times as "
-                    "wide as the noise, which rounding would swamp: narrow it"
-                )
-        given = 1 / count if model_prior is None else model_prior
-        chances = places.one_each("model_prior", given, count, "models")
-        if chances.min() <= 0 or abs(chances.sum() - 1) > 1e-6:
-            raise ValueError(f"model_prior must be positive and add up to 1, not {chances}")
-        self.model_prior: Floats = chances / chances.sum()
-
-    def draw_theta(self, episode_keys: Keys) -> Floats:
-        return self.draw_truth(episode_keys, np.empty((len(self.locations) + 2, len(episode_keys))))
-
-    def draw_truth(self, episode_keys: Keys, parameters: Floats) -> Floats:
-        def levels(keys: Keys, numbers: Ints) -> Floats:
-            every = np.tile(keys, len(numbers)), chance.FOR_THETA, numbers.repeat(len(keys))
-            return chance.uniforms(*every).reshape(len(numbers), len(keys))
-
-        pick, parameters[-1] = levels(episode_keys, np.arange(2))
-        parameters[-2] = np.searchsorted(self.model_prior.cumsum()[:-1], pick)
-        for model, curves in enumerate(self.curves):
-            if len(chosen := np.flatnonzero(parameters[-2] == model)):
-                numbers = 2 + np.arange(curves.size)
-                parameters[:-2, chosen] = curves.sample(levels(episode_keys[chosen], numbers))
-        return parameters[:-2]
-
     def nearest_model(self, theta: Floats) -> Ints:
         """For K×n curves, the model that a million readings of each location would choose."""
         scores = [one.log_density(theta, _SHARPNESS * self.noise) for one in self.curves]
         return np.asarray((np.transpose(scores) + np.log(self.model_prior)).argmax(axis=1))
+
+    def draw_truth(self, episode_keys: Keys, parameters: Floats) -> Floats:
+        parameters[:] = self.prior.draw_with_model(episode_keys)
+        return parameters[:-2]
 
     def parameters(self, theta: Floats) -> Floats:
         return np.vstack([theta, self.nearest_model(theta)])
@@ -218,8 +150,8 @@ class ModelSelection(Problem):
         )
 
     @functools.cached_property
-    def sensors(self) -> World:  # type: ignore[override]
-        return World(False, np.array([0, self.stop + 2]), self.stop, self.compiled_priors)
+    def laws(self) -> FieldSampler:  # type: ignore[override]
+        return FieldSampler(False, np.array([0, self.stop + 2]), self.stop, self.compiled_priors)
 
     @property
     def fisher(self) -> NoReturn:
@@ -228,11 +160,8 @@ class ModelSelection(Problem):
             "TOptimal, Myopic or Greedy"
         )
 
-    def _definition(self) -> Iterator[str]:
-        yield from (curves.digest() for curves in self.curves)
-
     def _behaviour(self) -> Iterator[ArrayLike | str]:
-        yield "model selection"
+        yield from self.aim.behaviour(self.probes)
         yield from (*self.locations.T, self.once, self.price_table, self.squared_distances[0])
         yield from (self.noise, self.outliers, self.outliers * self.outlier_sd, self.drift)
         for chance_of_model, curves in zip(self.model_prior, self.curves, strict=True):

@@ -1,36 +1,22 @@
 """The least expected cost that any agent can reach, by backward induction."""
 
-from active_env import cache
-from active_env.beliefs import belief_for
-from active_env.beliefs.gamma import GammaBelief
-from active_env.beliefs.gaussian import GaussianBelief
-from active_env.beliefs.particles import ParticleBelief
-from active_env.beliefs.quadrature.belief import QuadratureBelief
+from active_env.kinds import kinds
 from active_env.problem import Problem
+from active_env.problem.aims.variance import Variance
 from active_env.solvers.base import Solution, Unsolvable
-from active_env.solvers.finite import FiniteSolution
-from active_env.solvers.gamma import GammaSolution
-from active_env.solvers.linear import LinearSolution
-from active_env.solvers.variances import VarianceSolution
+from active_env.storage import cache
 from active_env.tasks import task
 
 __all__ = ["Solution", "Unsolvable", "solve", "solve_if_quick"]
 
 QUICK_SECONDS = 4.0
 _CACHED = "solutions"
-_KINDS: tuple[type[Solution], ...] = (
-    FiniteSolution,
-    LinearSolution,
-    GammaSolution,
-    VarianceSolution,
-)
-_PAID_BY_VARIANCE = (GammaBelief, GaussianBelief, QuadratureBelief, ParticleBelief)
 
 
 def _plan(problem: Problem) -> Solution:
     """A solution that has yet to be filled."""
-    if len(problem.price_table) == 1 and belief_for(problem) in _PAID_BY_VARIANCE:
-        for kind in _KINDS:
+    if len(problem.price_table) == 1 and type(problem.aim) is Variance:
+        for kind in kinds(Solution):
             if kind.fits(problem):
                 return kind(problem)
     raise Unsolvable(

@@ -2,13 +2,15 @@
 
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from active_env.arrays import Floats, Ints, Tables
+from active_env.engine.rules import goal_of
+from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.state import State
 
 
 class Unsolvable(ValueError):
@@ -24,13 +26,14 @@ class Solution(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.stop_values: Callable[..., Floats] = goal_of(problem).final_payment
         # An agent and the measure of its regret ask about the same State.
         self._answers: weakref.WeakKeyDictionary[State, Floats] = weakref.WeakKeyDictionary()
 
     @staticmethod
-    @abstractmethod
     def fits(problem: Problem) -> bool:
         """Whether the problem is of this kind, whatever its size."""
+        return False
 
     @abstractmethod
     def seconds(self) -> float:
@@ -67,10 +70,10 @@ class Solution(ABC):
             asked, solved = state.problem, self.problem
             if asked is not solved and asked.cache_key != solved.cache_key:
                 raise ValueError(f"this solves {solved}, but the State is of another: {asked}")
-            state._require_current("action values")
+            state.require_current("action values")
             values = self._answers[state] = self._action_values(state)
             values[state.n_samples == solved.budget, :-1] = np.inf
-            if state._is_masked:  # a withdrawn source is not in the tables
+            if state.is_masked:  # a withdrawn source is not in the tables
                 values[~state.mask] = np.inf
             values.flags.writeable = False
         return self._answers[state]
@@ -87,13 +90,6 @@ class Solution(ABC):
 
     def __repr__(self) -> str:
         return f"<Solution of {self.problem}: J* = {self.value:.6g} ± {self.error:.1g}>"
-
-
-def stop_values(problem: Problem, cost: Floats, spent: Floats | float) -> Floats:
-    """What is left to pay on stopping."""
-    if problem.beta is None:
-        return problem.c * cost
-    return np.where(cost > problem.beta, problem.failure_cost - spent, 0.0)
 
 
 def too_large(problem: Problem, states: float, remedy: str) -> Unsolvable:

@@ -6,11 +6,11 @@ from abc import abstractmethod
 import numpy as np
 
 from active_env.arrays import Floats, Ints, Tables
+from active_env.engine.state import State
 from active_env.problem import Problem
 from active_env.solvers import lattice
-from active_env.solvers.base import Solution, stop_values, too_large
+from active_env.solvers.base import Solution, too_large
 from active_env.solvers.repeats import Repeats, wasted
-from active_env.state import State
 
 MAX_STATES = 20_000_000
 _MAX_STATES_BY_CELLS = 700_000_000
@@ -20,7 +20,7 @@ class CountingSolution(Solution):
     def __init__(self, problem: Problem, outcomes: Ints, most_states: float = MAX_STATES) -> None:
         super().__init__(problem)
         once, self._prices = problem.once, problem.price_table[0].copy()
-        self._depth = min(problem.budget, problem.stop) if once.all() else problem.budget
+        self._depth = min(problem.budget, problem.n_sources) if once.all() else problem.budget
         most = min(most_states, MAX_STATES, _MAX_STATES_BY_CELLS / outcomes.sum())
         states = lattice.count_states(outcomes, once, [self._depth])[0]
         if states > most:
@@ -30,7 +30,7 @@ class CountingSolution(Solution):
             remedy = f"use a budget of at most {fitting}, or" if fitting else "use"
             raise too_large(problem, states, f"the limit is {most:.3g}, so {remedy} fewer sources")
         self.states = round(states)
-        self._sources = np.repeat(np.arange(problem.stop), outcomes)
+        self._sources = np.repeat(np.arange(problem.n_sources), outcomes)
 
     @functools.cached_property
     def _lattice(self) -> lattice.Lattice:
@@ -60,15 +60,18 @@ class CountingSolution(Solution):
         if problem.beta:
             for first, counts in lattice.blocks(self._lattice, 2**22 // cells):
                 spent[first : first + len(counts)] += counts @ self._prices[self._sources]
-        values = stop_values(problem, tables["cost"], spent)
+        values = self.stop_values(tables["cost"], spent)
         readings = min(self._depth, problem.budget - repeats)
-        scratch = np.zeros(cells, np.int32), np.empty(problem.stop)
+        scratch = np.zeros(cells, np.int32), np.empty(problem.n_sources)
         lattice.induce(self._lattice, tables["log_mass"], self._prices, readings, values, *scratch)
         return values
 
     def _look_up(self, counts: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Each row's state, and its expected value after each source's reading."""
-        states, ahead = np.empty(len(counts), np.int64), np.empty((len(counts), self.problem.stop))
+        states, ahead = (
+            np.empty(len(counts), np.int64),
+            np.empty((len(counts), self.problem.n_sources)),
+        )
         lattice.look_up(self._lattice, counts, self.tables["log_mass"], values, states, ahead)
         return states, ahead
 
@@ -86,7 +89,7 @@ class CountingSolution(Solution):
                 ahead[rows] += share[:, None] * self._look_up(counts[rows], values)[1]
         # Whether beta is met is for the engine to say, even where rounding decides it.
         cost = state.cost if problem.beta else self.tables["cost"][states]
-        return np.column_stack([self._prices + ahead, stop_values(problem, cost, state.spent)])
+        return np.column_stack([self._prices + ahead, self.stop_values(cost, state.spent)])
 
     def action_values(self, state: State) -> Floats:
         actions = self.allowed_values(state).copy()

@@ -9,12 +9,12 @@ import functools
 import numpy as np
 
 from active_env.arrays import Floats, Ints
-from active_env.models import FiniteModel
+from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.likelihoods import FiniteLikelihood
 from active_env.solvers import histories, lattice
 from active_env.solvers.counting import CountingSolution
 from active_env.solvers.nodes import Nodes, choose_nodes, fewest_nodes
-from active_env.state import State
 
 _MAX_STATES_BY_NODES = 2e11
 _MAX_CELLS_BY_NODES = 2e7
@@ -33,13 +33,13 @@ class FiniteSolution(CountingSolution):
 
     @staticmethod
     def fits(problem: Problem) -> bool:
-        return all(isinstance(model, FiniteModel) for model in problem.models)
+        return all(isinstance(likelihood, FiniteLikelihood) for likelihood in problem.likelihoods)
 
     def __init__(self, problem: Problem) -> None:
-        first_cell = problem.sensors.first_parameter
+        first_cell = problem.laws.first_parameter
         most_states = _MAX_STATES_BY_NODES / fewest_nodes(problem.prior.size)
         super().__init__(problem, np.diff(first_cell), most_states)
-        self._origin = first_cell[:-1] - problem.sensors.constant
+        self._origin = first_cell[:-1] - problem.laws.constant
 
     @functools.cached_property
     def _nodes(self) -> tuple[Nodes, float]:

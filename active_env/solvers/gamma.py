@@ -14,10 +14,10 @@ from scipy import special, stats
 
 from active_env.arrays import Floats, Ints, Singles, Tables
 from active_env.beliefs.gamma import GammaBelief
+from active_env.engine.state import State
 from active_env.problem import Problem
 from active_env.solvers import cubic
-from active_env.solvers.base import Solution, Unsolvable, stop_values, too_large
-from active_env.state import State
+from active_env.solvers.base import Solution, Unsolvable, too_large
 
 MAX_ENTRIES = 60_000_000
 _MAX_STEPS = 200_000  # levels × sources
@@ -57,14 +57,14 @@ class GammaSolution(Solution):
             arrivals = stats.nbinom.isf(_NEGLIGIBLE, self._shape, share) + self._added.max()
             last = int(min(last, arrivals / self._unit))
         self._unlimited = last // shortest < problem.budget - 1
-        if last * problem.stop > _MAX_STEPS:
+        if last * problem.n_sources > _MAX_STEPS:
             raise self._too_large(last * _POINTS)
         levels = np.arange(last + 1)
         self._fewest = -(-levels // longest)
         most = np.minimum(levels // shortest, problem.budget - 1)
         columns = np.maximum(most - self._fewest + 1, 0)
         self._starts = np.append(0, (np.ones_like(levels) if self._unlimited else columns).cumsum())
-        room = MAX_ENTRIES // (self._starts[-1] * problem.stop)
+        room = MAX_ENTRIES // (self._starts[-1] * problem.n_sources)
         self._points = int(np.clip(room, _FEWEST_POINTS, _POINTS))
         self.states = int(self._starts[-1]) * self._points
         if room < _FEWEST_POINTS:
@@ -72,15 +72,15 @@ class GammaSolution(Solution):
 
     def _too_large(self, states: float) -> Unsolvable:
         problem, spread = self.problem, max(np.ptp(self._steps), 1e-9)
-        columns = MAX_ENTRIES // (_FEWEST_POINTS * problem.stop)
+        columns = MAX_ENTRIES // (_FEWEST_POINTS * problem.n_sources)
         # A budget of B has under B² × spread / 2 columns, and B × the longest step levels.
         by_columns = math.sqrt(2 * columns / spread) - 1
-        fitting = max(int(min(by_columns, _MAX_STEPS / problem.stop / self._steps.max())), 1)
+        fitting = max(int(min(by_columns, _MAX_STEPS / problem.n_sources / self._steps.max())), 1)
         remedy = f"use a budget of at most {fitting}" + (", or a smaller c" if problem.c else "")
         return too_large(problem, states, remedy)
 
     def seconds(self) -> float:
-        return self.problem.stop * (len(self._fewest) * 7e-4 + self.states * 5e-8)
+        return self.problem.n_sources * (len(self._fewest) * 7e-4 + self.states * 5e-8)
 
     def _boundary(self, shape: Floats) -> Floats:
         problem, weight = self.problem, self.problem.weights[0]
@@ -96,7 +96,7 @@ class GammaSolution(Solution):
 
     def _stop(self, shape: Floats, rate: Floats, readings: Ints) -> Floats:
         cost = self.problem.weights[0] * shape / rate**2
-        return stop_values(self.problem, cost, readings * self._prices[0])
+        return self.stop_values(cost, readings * self._prices[0])
 
     def _stop_after(self, shape: Floats, rate: Floats) -> Floats:
         """The expected cost of stopping after each source's reading; under beta, once it is met."""
@@ -111,7 +111,7 @@ class GammaSolution(Solution):
     def _induce(self, points: int) -> tuple[float, Singles]:
         """J*, and each reading's value by column and by the depth below its next boundary."""
         problem, grid = self.problem, np.linspace(0, 1, points) ** 2
-        table = np.empty((self._starts[-1], problem.stop, points), np.float32)
+        table = np.empty((self._starts[-1], problem.n_sources, points), np.float32)
         for level in range(len(self._fewest) - 1, -1, -1):
             columns = table[self._starts[level] : self._starts[level + 1]]
             if len(columns):
@@ -190,4 +190,4 @@ class GammaSolution(Solution):
         rate = state.mean[:, 0] / state.covariance[:, 0, 0]
         level = state.counts @ self._steps
         readings = self._reading_values(self.tables["table"], level, state.n_samples, rate)
-        return np.column_stack([readings, stop_values(self.problem, state.cost, state.spent)])
+        return np.column_stack([readings, self.stop_values(state.cost, state.spent)])

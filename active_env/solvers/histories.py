@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from active_env._compiled import kernel
 from active_env.arrays import Floats, Ints
-from active_env.compiled import kernel
-from active_env.state import State
+from active_env.engine.state import State
 
 
 def _history(state: State) -> tuple[Ints, Floats, Ints, Ints]:
-    return state._ledger.sources, state._ledger.readings, state._rows, state.n_samples
+    return *state.history_arrays(), state.n_samples
 
 
 def outcome_counts(state: State, origin: Floats, cells: int) -> Ints:

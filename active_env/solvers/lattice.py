@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from active_env._compiled import inlined, kernel
 from active_env.arrays import Bools, Floats, Ints
-from active_env.compiled import inlined, kernel
 
 
 class Lattice(NamedTuple):

@@ -29,7 +29,7 @@ def fewest_nodes(parts: int) -> int:
 
 
 def _nodes_at(problem: Problem, theta: Floats, log_weight: Floats) -> Nodes:
-    chances = np.concatenate([model.parameters(theta) for model in problem.models])
+    chances = np.concatenate([likelihood.parameters(theta) for likelihood in problem.likelihoods])
     valid = np.isfinite(log_weight) & ~np.isnan(chances).any(axis=0)
     return Nodes(
         theta - problem.prior.mean[:, None],
@@ -57,7 +57,7 @@ def _trial_counts(problem: Problem, sources: Ints) -> Floats:
     """States to test nodes on: the prior, likely ends of episodes, and the most one-sided ones."""
     random = np.random.default_rng(0)
     chances = problem.parameters(problem.probes[:, :_TRIALS]).T
-    shares = random.dirichlet(np.full(problem.stop, 0.5), _TRIALS)[:, sources] * chances
+    shares = random.dirichlet(np.full(problem.n_sources, 0.5), _TRIALS)[:, sources] * chances
     likely = random.multinomial(problem.budget, shares / shares.sum(axis=1, keepdims=True))
     cells = random.permutation(np.flatnonzero(chances.any(axis=0)))[: _TRIALS // 3]
     one_sided = problem.budget * (cells[:, None] == np.arange(len(sources)))

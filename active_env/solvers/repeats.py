@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from active_env.arrays import Floats, Ints
+from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.state import State
 
 _KEPT_VALUES = 2**26
 _MOST_SUMS = 16

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import special
 
 from active_env.arrays import Floats, Ints, Singles, Tables
-from active_env.models import NormalModel
+from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.likelihoods import NormalLikelihood
 from active_env.solvers import cubic, histories
-from active_env.solvers.base import Solution, stop_values, too_large
-from active_env.state import State
+from active_env.solvers.base import Solution, too_large
 
 MAX_HORIZON = 200
 _BEND = 1.5  # the grid is even within about this distance of the typical log variance
@@ -43,9 +43,11 @@ class VarianceSolution(Solution):
 
     @staticmethod
     def fits(problem: Problem) -> bool:
-        if problem.prior.size > 1 or problem.stop != 2 or problem.once.any():
+        if problem.prior.size > 1 or problem.n_sources != 2 or problem.once.any():
             return False
-        if not all(isinstance(m, NormalModel) and m.signal_is_positive for m in problem.models):
+        if not all(
+            isinstance(m, NormalLikelihood) and m.signal_is_positive for m in problem.likelihoods
+        ):
             return False
         variances = problem.parameters(problem.probes)[1::2] ** 2
         return bool((variances.max(axis=1) < 20 * np.median(variances, axis=1)).all())
@@ -102,7 +104,7 @@ class VarianceSolution(Solution):
             more = (np.sqrt(problem.c * precision / price) - 1 / cost) / precision
             more = np.clip(np.rint(more), 0, left)
             onward = price * more + problem.c / (1 / cost + more * precision)
-        return np.asarray(np.minimum(onward, stop_values(problem, cost, spent)))
+        return np.asarray(np.minimum(onward, self.stop_values(cost, spent)))
 
     def _readings_beyond(
         self, cost: Floats, gains: Floats, readings: Ints | int, spent: Floats | float
@@ -146,12 +148,12 @@ class VarianceSolution(Solution):
                 onward.append(values.min(axis=0))
                 if total < horizon:
                     table[total * (total + 1) // 2 + first] = values.transpose(1, 2, 0)
-        stop = stop_values(problem, cost[0, 0], 0.0)
+        stop = self.stop_values(cost[0, 0], 0.0)
         return float(min(onward[0][0, 0] + problem.c * cost[0, 0], stop)), table
 
     def _action_values(self, state: State) -> Floats:
         problem, table = self.problem, self.tables["table"]
-        means = np.array([model.typical[0] for model in problem.models])
+        means = np.array([likelihood.typical[0] for likelihood in problem.likelihoods])
         points, sums = table.shape[1], histories.sums_of_squares(state, means)
         (down, down_weights), (across, across_weights) = (
             cubic.stencil(self._place(k, sums[k] / np.maximum(state.counts[:, k], 1)), points)
@@ -165,11 +167,11 @@ class VarianceSolution(Solution):
         weights = (down_weights[:, :, None] * across_weights[:, None]).reshape(-1, 1, 16)
         values = (weights @ around)[:, 0] + problem.c * state.cost[:, None]
         if (far := total >= self._fine.horizon).any():
-            gains = state._belief.gain(state._rows[far]).T
+            gains = state.subset(far).gain.T
             values[far] = self._readings_beyond(
                 state.cost[far], gains, total[far], state.spent[far]
             ).T
-        return np.column_stack([values, stop_values(problem, state.cost, state.spent)])
+        return np.column_stack([values, self.stop_values(state.cost, state.spent)])
 
 
 class _Grid:

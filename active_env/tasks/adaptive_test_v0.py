@@ -16,9 +16,9 @@ import numpy as np
 from scipy import special, stats
 
 from active_env.banks import BankProblem, read_bank
-from active_env.prior import Prior
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.prior import Prior
+from active_env.problem.source import Source
 
 
 def item(slope: float, difficulty: float) -> Source:

@@ -12,7 +12,7 @@ sensor, so an agent that looks one step ahead pays for the costly sensor instead
 from scipy import stats
 
 from active_env.problem import Problem
-from active_env.source import LinearSource
+from active_env.problem.source import LinearSource
 
 
 def make() -> Problem:

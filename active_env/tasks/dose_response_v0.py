@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.source import Source
 
 
 def dose(level: float) -> Source:

@@ -11,7 +11,7 @@ when to stop, not what to read.
 from scipy import stats
 
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.source import Source
 
 
 def make() -> Problem:

@@ -10,7 +10,7 @@ low, and next to nothing once they are sure to be positive.
 from scipy import stats
 
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.source import Source
 
 
 def pool(size: int) -> Source:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.source import Source
 
 
 def shot(time: float, coherence_time: float) -> Source:

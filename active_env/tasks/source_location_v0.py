@@ -12,7 +12,7 @@ from scipy import stats
 
 from active_env.arrays import Floats
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.source import Source
 
 
 def site(east: float, north: float) -> Source:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from scipy import special, stats
 
 from active_env.problem import Problem
-from active_env.source import Source
+from active_env.problem.source import Source
 
 
 def trial(level: float) -> Source:

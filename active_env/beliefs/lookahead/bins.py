@@ -3,50 +3,52 @@
 import numpy as np
 from scipy import special
 
+from active_env._compiled import compiled
 from active_env.arrays import Floats, Ints, Singles
-from active_env.beliefs.lookahead.cloud import Cloud
-from active_env.compiled import compiled
-from active_env.models import FiniteModel, Model
+from active_env.beliefs.lookahead.thinning import ThinnedPoints
+from active_env.problem.likelihoods import FiniteLikelihood, Likelihood
 
 # The bins' edges as normal scores: an odd number, so that every second one makes coarser bins.
 _EDGES = np.sinh(np.linspace(-1.8, 1.8, 19)) * 4.2 / np.sinh(1.8)
 _SAMPLES = 15
 
 
-def explained_share(cloud: Cloud, model: Model) -> Floats:
+def explained_share(points: ThinnedPoints, likelihood: Likelihood) -> Floats:
     """One for each posterior. The loss from binning is extrapolated away."""
-    parameters = model.parameters(cloud.theta)
+    parameters = likelihood.parameters(points.theta)
     if (invalid := np.isnan(parameters).any(axis=0)).any():  # far in the prior's tails
         parameters[:, invalid] = parameters[:, ~invalid][:, :1]
-    if isinstance(model, FiniteModel):
-        return _explained(_tally(cloud, parameters))
-    edges = _edges(cloud, model, parameters)
-    below = _tally(cloud, model.cdf(np.repeat(edges, np.diff(cloud.starts), axis=1), parameters))
+    if isinstance(likelihood, FiniteLikelihood):
+        return _explained(_tally(points, parameters))
+    edges = _edges(points, likelihood, parameters)
+    below = _tally(
+        points, likelihood.cdf(np.repeat(edges, np.diff(points.starts), axis=1), parameters)
+    )
     whole = np.zeros_like(below[:, :1])
     whole[0] = 1
     below = np.concatenate([0 * whole, below, whole], axis=1)
     fine, coarse = (_explained(np.diff(below[:, ::step], axis=1)) for step in (1, 2))
     # Binning loses in proportion to width² (less 1 for counts, where a width of 1 is exact).
-    width = np.diff(edges[7:12], axis=0).mean(axis=0) if model.is_discrete else np.inf
+    width = np.diff(edges[7:12], axis=0).mean(axis=0) if likelihood.is_discrete else np.inf
     lost = (fine - coarse) / 3 * (1 - 1 / np.maximum(width, 1) ** 2)
     return np.asarray(np.clip(fine + lost, 0, 1))
 
 
-def _tally(cloud: Cloud, chances: Floats) -> Floats:
+def _tally(points: ThinnedPoints, chances: Floats) -> Floats:
     """Moment × outcome × posterior: each moment summed against each outcome's chance."""
-    spans = map(slice, cloud.starts[:-1], cloud.starts[1:])
-    return np.stack([cloud.moments[:, span] @ chances[:, span].T for span in spans], axis=2)
+    spans = map(slice, points.starts[:-1], points.starts[1:])
+    return np.stack([points.moments[:, span] @ chances[:, span].T for span in spans], axis=2)
 
 
-def _edges(cloud: Cloud, model: Model, parameters: Floats) -> Floats:
+def _edges(points: ThinnedPoints, likelihood: Likelihood, parameters: Floats) -> Floats:
     """Edge × posterior: about the quantiles of the next reading at the `_EDGES`."""
     scores = np.linspace(-3, 3, _SAMPLES)
-    picks = _pick(cloud.moments[0], cloud.starts, special.ndtr(scores))
+    picks = _pick(points.moments[0], points.starts, special.ndtr(scores))
     levels = special.ndtr(_EDGES[::2])[:, None, None]
-    readings = model.quantile(levels, parameters[:, picks]).reshape(-1, picks.shape[1])
+    readings = likelihood.quantile(levels, parameters[:, picks]).reshape(-1, picks.shape[1])
     mass = np.outer(np.gradient(levels.ravel()), np.exp(-(scores**2) / 2)).ravel()
     edges = _weighted_quantiles(readings, mass / mass.sum(), special.ndtr(_EDGES))
-    if not model.is_discrete:
+    if not likelihood.is_discrete:
         return edges
     # No two edges on one count, so that small counts each have a bin.
     steps = np.arange(len(edges))[:, None]

@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from active_env.arrays import Floats, Singles
-from active_env.compiled import inlined, outlined
-from active_env.compiled.lanes import (
+from active_env._compiled import inlined, outlined
+from active_env._compiled.lanes import (
     WIDTH,
     Lanes,
     double,
@@ -23,7 +22,8 @@ from active_env.compiled.lanes import (
     total,
     where_positive,
 )
-from active_env.models.sensors import (
+from active_env.arrays import Floats, Singles
+from active_env.problem.likelihoods.laws import (
     BINOMIAL,
     GAMMA,
     LAPLACE,
@@ -34,7 +34,7 @@ from active_env.models.sensors import (
     SHIFT,
     STUDENT,
     WEIBULL,
-    Sensors,
+    Laws,
 )
 
 READINGS = 28
@@ -52,11 +52,9 @@ def _is_clumped(family: int, constant: float) -> bool:
 
 
 @inlined
-def _outline(
-    sensors: Sensors, source: int, terms: Floats, at: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _outline(laws: Laws, source: int, terms: Floats, at: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """The centre and width of sixteen points' readings, and how far they reach down and up."""
-    family, constant = sensors.family[source], sensors.constant[source]
+    family, constant = laws.family[source], laws.constant[source]
     if family == SHIFT:
         width = double(1 / constant)
         return load(terms, (0, 0, at)), width, width * 4.0, width * 4.0
@@ -82,13 +80,13 @@ def _outline(
 
 
 @outlined
-def spread(sensors: Sensors, source: int, terms: Floats, shares: Singles, out: Floats) -> None:
+def spread(laws: Laws, source: int, terms: Floats, shares: Singles, out: Floats) -> None:
     """Fill `out` with places on that scale and their widths, densest where `shares` lie."""
-    origin = largest(_outline(sensors, source, terms, 0)[0])  # so that no offset swamps the sums
+    origin = largest(_outline(laws, source, terms, 0)[0])  # so that no offset swamps the sums
     sharpness = mean = square = double(0.0)
     lowest = highest = double(-np.inf)
     for at in range(0, len(shares), WIDTH):
-        centre, width, down, up = _outline(sensors, source, terms, at)
+        centre, width, down, up = _outline(laws, source, terms, at)
         offset, share = centre - origin, double(load(shares, (at,)))
         weight = share / width  # sharp readings need the close spacing
         sharpness += weight
@@ -96,14 +94,14 @@ def spread(sensors: Sensors, source: int, terms: Floats, shares: Singles, out: F
         square += offset * offset * weight
         lowest = maximum(where_positive(share - 1e-7, down - offset, -np.inf), lowest)
         highest = maximum(where_positive(share - 1e-7, up + offset, -np.inf), highest)
-    noise, family = 1 / total(sharpness), sensors.family[source]
+    noise, family = 1 / total(sharpness), laws.family[source]
     middle = total(mean) * noise
     unit = math.sqrt(max(total(square) * noise - middle * middle, 0.0) + noise * noise)
     below, above = largest(lowest) + middle, largest(highest) - middle
     if _is_count(family):
         below = min(below, origin + middle)
     # Clumped counts need even steps, or the first would be too far apart. No steps may be huge.
-    least = 1.0 if _is_clumped(family, sensors.constant[source]) else 1e-7
+    least = 1.0 if _is_clumped(family, laws.constant[source]) else 1e-7
     unit = max(unit, least * (below + above))
     first, last = -math.asinh(below / unit), math.asinh(above / unit)
     step = (last - first) / (READINGS - 1)
@@ -115,9 +113,9 @@ def spread(sensors: Sensors, source: int, terms: Floats, shares: Singles, out: F
 
 
 @outlined
-def realise(sensors: Sensors, source: int, out: Floats) -> None:
+def realise(laws: Laws, source: int, out: Floats) -> None:
     """Turn those into readings, and what their scores lack of the log of a chance."""
-    family, constant = sensors.family[source], sensors.constant[source]
+    family, constant = laws.family[source], laws.constant[source]
     if _is_count(family):
         _realise_counts(family, constant, out[0], out[1])
         return

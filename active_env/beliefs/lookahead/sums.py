@@ -9,10 +9,8 @@ import math
 
 import numpy as np
 
-from active_env.arrays import Floats, Ints, Singles
-from active_env.beliefs.lookahead.readings import READINGS, realise, spread
-from active_env.compiled import compiled, inlined
-from active_env.compiled.lanes import (
+from active_env._compiled import compiled, inlined
+from active_env._compiled.lanes import (
     WIDTH,
     Lanes,
     double,
@@ -25,12 +23,14 @@ from active_env.compiled.lanes import (
     total,
     where_positive,
 )
-from active_env.models.sensors import STUDENT, Sensors
+from active_env.arrays import Floats, Ints, Singles
+from active_env.beliefs.lookahead.readings import READINGS, realise, spread
+from active_env.problem.likelihoods.laws import STUDENT, Laws
 
 
 @inlined
 def _likelihoods(
-    sensors: Sensors,
+    laws: Laws,
     source: int,
     terms: Floats,
     at: int,
@@ -41,7 +41,7 @@ def _likelihoods(
     """Fill `chances` for sixteen points; give a and b that make a·chance + b·chance² sum to 1."""
     top, mass, squares = double(-np.inf), single(0.0), single(0.0)
     for index in range(READINGS):
-        value = sensors.score(source, readings[0, index], terms, 0, 0, at) + readings[1, index]
+        value = laws.score(source, readings[0, index], terms, 0, 0, at) + readings[1, index]
         store(logs, (index, 0), value)
         top = maximum(value, top)
     for index in range(READINGS):
@@ -51,9 +51,9 @@ def _likelihoods(
         mass += chance
         squares += chance * chance
     factor, rest = 1.0 / mass, single(0.0)
-    if sensors.family[source] == STUDENT:
+    if laws.family[source] == STUDENT:
         # Scaling up a heavy tail would blur a narrow peak, so what is missing goes near the peak.
-        half = sensors.constant[source] / 2
+        half = laws.constant[source] / 2
         constant = math.lgamma(half + 0.5) - math.lgamma(half) - math.log(2 * half * math.pi) / 2
         factor = minimum(exp(single(top + constant)), factor * 2.0)
         rest = (1.0 - factor * mass) / squares
@@ -73,7 +73,7 @@ def _set_importance(moments: Singles, start: int, count: int, out: Singles) -> N
 
 @compiled
 def explained_shares(
-    sensors: Sensors,
+    laws: Laws,
     sources: Ints,
     table: Floats,
     tiles: Ints,
@@ -81,7 +81,7 @@ def explained_shares(
     moments: Singles,
     starts: Ints,
 ) -> Floats:
-    """Posterior × source, for a `Cloud` whose points have the terms `table[tiles, :, nodes]`."""
+    """Posterior × source, for `ThinnedPoints` with the terms `table[tiles, :, nodes]`."""
     shares = np.zeros((len(starts) - 1, len(sources)))
     terms, readings = np.empty((1, 3, len(tiles))), np.empty((2, READINGS))
     logs, chances = np.empty((READINGS, WIDTH)), np.empty((READINGS, WIDTH), np.float32)
@@ -91,17 +91,17 @@ def explained_shares(
         start, count = starts[row], starts[row + 1] - starts[row]
         _set_importance(moments, start, count, importance)
         for column, source in enumerate(sources):
-            first = sensors.first_term[source]
-            for term in range(sensors.first_term[source + 1] - first):
+            first = laws.first_term[source]
+            for term in range(laws.first_term[source + 1] - first):
                 for point in range(count):
                     place = np.uint64(start + point)
                     tile, node = np.uint64(tiles[place]), np.uint64(nodes[place])
                     terms[0, term, point] = table[tile, first + term, node]
-            spread(sensors, source, terms, importance[:count], readings)
-            realise(sensors, source, readings)
+            spread(laws, source, terms, importance[:count], readings)
+            realise(laws, source, readings)
             tally[:] = 0
             for at in range(0, count, WIDTH):
-                a, b = _likelihoods(sensors, source, terms, at, readings, logs, chances)
+                a, b = _likelihoods(laws, source, terms, at, readings, logs, chances)
                 for moment in range(len(moments)):
                     values = load(moments, (moment, start + at))
                     linear, square = a * values, b * values

@@ -7,24 +7,21 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from active_env import checks
+from active_env._compiled import Ref
+from active_env._compiled.lanes import aligned_zeros
 from active_env.arrays import Floats, Ints, Singles
-from active_env.beliefs import lookahead
 from active_env.beliefs.base import Belief
-from active_env.beliefs.lookahead.cloud import gather
-from active_env.beliefs.posterior import moment_features
+from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.points import Points
 from active_env.beliefs.quadrature import queries
-from active_env.beliefs.quadrature.mesh import Mesh, Slots
-from active_env.beliefs.quadrature.outlook import Signals
+from active_env.beliefs.quadrature.mesh import WHOLE, Mesh, Slots
 from active_env.beliefs.quadrature.peak import likelihood_peaks
-from active_env.beliefs.quadrature.resolution import WHOLE
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
+from active_env.beliefs.quadrature.signals import Signals
 from active_env.beliefs.quadrature.tiles import TileStore
-from active_env.compiled import Ref
-from active_env.compiled.lanes import aligned_zeros, padded
-from active_env.features import Feature
-from active_env.ledger import Ledger
-from active_env.models.sensors import FINITE, IMPOSSIBLE, SCIPY
+from active_env.beliefs.quadrature.update import MeshArrays
 from active_env.problem import Problem
+from active_env.problem.likelihoods.laws import FINITE, IMPOSSIBLE, SCIPY
 
 MAX_TILES = 20_000
 _USUAL_SLOTS = 12  # along each part
@@ -33,7 +30,8 @@ _TILES_AHEAD, _TERMS_AHEAD, _SLOTS_AHEAD = 128, 2**20, 32
 
 
 class QuadratureBelief(Belief):
-    arrays: Mesh
+    preference = 1
+    arrays: MeshArrays
 
     @staticmethod
     def fits(problem: Problem) -> bool:
@@ -42,37 +40,33 @@ class QuadratureBelief(Belief):
     @staticmethod
     def effort(problem: Problem) -> float:
         # Readings that are not finite in number make `gain` an integral for each source.
-        integrals = np.count_nonzero(problem.sensors.family != FINITE)
-        per_tile = 1 + integrals / 10 + problem.stop / 100 + 100 * problem.sensors.needs_scipy
-        return float(per_tile * (1 if problem.prior.size == 1 else 20) + problem.stop / 25)
+        integrals = np.count_nonzero(problem.laws.family != FINITE)
+        per_tile = 1 + integrals / 10 + problem.n_sources / 100 + 100 * problem.laws.needs_scipy
+        return float(per_tile * (1 if problem.prior.size == 1 else 20) + problem.n_sources / 25)
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         super().__init__(problem, ledger)
-        self._signals = Signals(problem)
-        self._store = TileStore(problem, self._signals)
+        self.signals = Signals(problem)
+        self._store = TileStore(problem, self.signals)
         rule = make_rule(problem.prior.size)
         nodes = len(rule.weight)
         self._require_room(_USUAL_SLOTS**problem.prior.size, nodes)
+        self._totals = np.zeros((self.rows, problem.n_sources * self.signals.has_totals))
         self._use(
             Mesh(
                 ledger,
-                self.posterior,
-                problem.sensors,
+                self.moments,
+                problem.laws,
                 rule=rule,
                 tiles=self._store.tiles,
                 first_tiles=np.zeros(1, np.int32),
-                outlook=self._signals.new_outlook(nodes),
                 slots=self._new_slots(1, nodes),
-                updates_since_gain=np.full(1, 3),
                 n_slots=np.zeros(self.rows, np.int64),
                 unresolved=np.zeros(self.rows, np.int64),
                 settled=np.zeros(self.rows, bool),
-                foreseen=np.zeros(self.rows, bool),
-                gains=aligned_zeros((self.rows, padded(problem.stop))),
-                shown=np.zeros(self.rows, bool),
+                revision=np.zeros(self.rows, np.int64),
                 top=np.zeros(self.rows),
                 mass=np.zeros(self.rows),
-                totals=np.zeros((self.rows, problem.stop * self._signals.shows_average)),
                 heights=aligned_zeros((3, nodes), np.float32),
                 weights=aligned_zeros((1, nodes), np.float32),
                 scores=aligned_zeros((2, 1, nodes), np.float32),
@@ -80,12 +74,14 @@ class QuadratureBelief(Belief):
         )
 
     def _use(self, mesh: Mesh) -> None:
-        self.arrays = mesh
+        signals, self.mesh = self.signals, mesh
+        scale = signals.origin, signals.is_squared, 1 / signals.unit
+        self.arrays = MeshArrays(mesh, *scale, self._totals)
         vars(self).pop("_ref", None)
 
     @functools.cached_property
     def _ref(self) -> Mesh:
-        return Ref(self.arrays)  # type: ignore[return-value]
+        return Ref(self.mesh)  # type: ignore[return-value]
 
     def _new_slots(self, capacity: int, nodes: int) -> Slots:
         shape = self.rows, capacity
@@ -100,7 +96,7 @@ class QuadratureBelief(Belief):
         checks.memory(self.rows, slots * nodes * 8, "of these posteriors")
 
     def _reserve(self, needed: int) -> None:
-        mesh = self.arrays
+        mesh = self.mesh
         _, capacity, nodes = mesh.slots.logs.shape
         if needed <= capacity:
             return
@@ -117,7 +113,6 @@ class QuadratureBelief(Belief):
         self._use(
             mesh._replace(
                 slots=slots,
-                outlook=self._signals.new_outlook(larger * nodes),
                 heights=aligned_zeros((larger + 2, nodes), np.float32),
                 weights=aligned_zeros((larger, nodes), np.float32),
                 scores=aligned_zeros((2, larger, nodes), np.float32),
@@ -126,14 +121,14 @@ class QuadratureBelief(Belief):
 
     def _used_slots(self, rows: Ints) -> tuple[Ints, Ints]:
         """The row and the slot of every tile of these rows."""
-        counts = self.arrays.n_slots[rows]
+        counts = self.mesh.n_slots[rows]
         slots = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
         return np.repeat(rows, counts), slots
 
-    def prepare(self, begin_first_row: Callable[[], None]) -> None:
+    def prepare(self, start_first_row: Callable[[], None]) -> None:
         """Find the tiles that resolve the prior, and then each source's predictions under it."""
-        begin_first_row()
-        mesh, store = self.arrays, self._store
+        start_first_row()
+        mesh, store = self.mesh, self._store
         tiles, top, mass = mesh.slots.tile[0, : mesh.n_slots[0]], mesh.top[0], mesh.mass[0]
         while len(tiles) < (16 if self.problem.prior.size == 1 else 10):
             known = store.tiles
@@ -154,28 +149,25 @@ class QuadratureBelief(Belief):
 
     def work_ahead(self) -> None:
         """On a line, tabulate the first few halvings: each later one calls every source again."""
-        store, tiles = self._store, self.arrays.first_tiles
+        store, tiles = self._store, self.mesh.first_tiles
         most = min(_TILES_AHEAD, _TERMS_AHEAD // store.tiles.terms[0].size)
         while self.problem.prior.size == 1 and 0 < 2 * len(tiles) <= most:
             parents = tiles[store.tiles.can_split[tiles, 0]]
             store.split(parents, np.zeros_like(parents))
             tiles = store.tiles.halves[parents, 0].ravel()
-        self._use(self.arrays._replace(tiles=store.tiles))
+        self._use(self.mesh._replace(tiles=store.tiles))
         self._reserve(_SLOTS_AHEAD)
-        vars(self)["_ref"] = Ref(self.arrays)
-
-    def note_masks(self, rows: Ints) -> None:
-        self.arrays.shown[rows] = False
+        vars(self)["_ref"] = Ref(self.mesh)
 
     def assist(self, rows: Ints) -> None:
-        mesh = self.arrays
+        mesh = self.mesh
         if self._store.is_crowded:
             used = self._used_slots(np.arange(self.rows))
             renumbered = self._store.keep_only(np.union1d(mesh.slots.tile[used], mesh.first_tiles))
             mesh.slots.tile[used] = renumbered[mesh.slots.tile[used]]
             mesh.first_tiles[:] = renumbered[mesh.first_tiles]
         used = self._used_slots(rows[~mesh.settled[rows]])
-        if mesh.sensors.needs_scipy:
+        if mesh.laws.needs_scipy:
             self._score_with_scipy(*used)
         axes = mesh.slots.split_axis[used]
         if (marked := axes != WHOLE).any():
@@ -185,7 +177,7 @@ class QuadratureBelief(Belief):
             self._reserve(int(np.bincount(used[0], 1 + marked).max()))
 
     def _score_with_scipy(self, rows: Ints, slots: Ints) -> None:
-        mesh, ledger = self.arrays, self.ledger
+        mesh, ledger = self.mesh, self.ledger
         since, now = mesh.slots.scored[rows, slots], ledger.n_samples[rows]
         mesh.slots.scored[rows, slots] = now
         ends, step = (now - since).cumsum(), _NODES_AT_A_TIME // len(mesh.rule.weight)
@@ -194,25 +186,19 @@ class QuadratureBelief(Belief):
             owner = np.searchsorted(ends, pairs, side="right")
             entry = now[owner] - (ends[owner] - pairs), rows[owner]
             sources, readings = ledger.sources[entry], ledger.readings[entry]
-            wanted = (mesh.sensors.family[sources] == SCIPY) & ~np.isnan(readings)
+            wanted = (mesh.laws.family[sources] == SCIPY) & ~np.isnan(readings)
             for source in np.unique(sources[wanted]):
                 chosen = wanted & (sources == source)
                 place = rows[owner[chosen]], slots[owner[chosen]]
-                columns = slice(*mesh.sensors.first_term[source : source + 2])
+                columns = slice(*mesh.laws.first_term[source : source + 2])
                 parameters = mesh.tiles.terms[mesh.slots.tile[place], columns].swapaxes(0, 1)
-                values = self.problem.models[source].log_likelihood(
+                values = self.problem.likelihoods[source].log_likelihood(
                     readings[chosen, None], parameters
                 )
                 np.add.at(mesh.slots.logs, place, values)
 
-    def features(self, summary: bool) -> list[Feature]:
-        features = moment_features(self.problem, summary)
-        for source in range(self.problem.stop if summary else 0):
-            features += self._signals.features(source)
-        return features
-
     def best_guess(self, row: int) -> Floats | None:
-        mesh = self.arrays
+        mesh = self.mesh
         if mesh.top[row] > IMPOSSIBLE / 2:
             return None
         logs = mesh.slots.logs[row, : mesh.n_slots[row]]
@@ -221,35 +207,30 @@ class QuadratureBelief(Belief):
 
     def _weights(self, rows: Ints) -> tuple[Ints, Singles, Ints]:
         """These rows' tiles one after another, their nodes' mass, and where each row starts."""
-        mesh = self.arrays
+        mesh = self.mesh
         tiles = mesh.slots.tile[self._used_slots(rows)]
         weights = np.empty((len(tiles), len(mesh.rule.weight)), np.float32)
         queries.node_weights(self._ref, rows, weights)
         return tiles, weights, np.append(0, mesh.n_slots[rows].cumsum())
 
-    def gain(self, rows: Ints) -> Floats:
-        mesh = self.arrays
-        gains = np.empty((len(rows), self.problem.stop))
-        if finite := np.count_nonzero(mesh.outlook.is_finite):
-            queries.tabulated_gains(self._ref, rows, gains)
-            if finite == self.problem.stop:
-                return gains
-        others = np.flatnonzero(mesh.sensors.family != FINITE)
+    def _points(self, rows: Ints) -> tuple[Points, Ints]:
+        tiles, weights, starts = self._weights(rows)
+        theta = self.mesh.tiles.theta[tiles].swapaxes(0, 1).reshape(self.problem.prior.size, -1)
+        return Points(theta, weights.ravel(), starts * weights.shape[1]), tiles  # type: ignore[arg-type]
+
+    def points(self, rows: Ints) -> Points:
+        return self._points(rows)[0]
+
+    def explained_variance(
+        self, rows: Ints, weights: Floats, sources: Ints | None = None
+    ) -> Floats:
+        mesh, parts = self.mesh, []
+        sources = np.arange(self.problem.n_sources) if sources is None else sources
         step = max(1, _NODES_AT_A_TIME // (len(mesh.rule.weight) * int(mesh.n_slots[rows].max())))
         for at in range(0, len(rows), step):
-            gains[at : at + step, others] = self._look_ahead(rows[at : at + step], others)
-        return gains
-
-    def _look_ahead(self, rows: Ints, sources: Ints) -> Floats:
-        problem, table = self.problem, self.arrays.tiles
-        tiles, weights, starts = self._weights(rows)
-        theta = table.theta[tiles].swapaxes(0, 1).reshape(problem.prior.size, -1)
-        nodes = weights.shape[1]
-        cloud = gather(problem, self.posterior, rows, theta, weights.ravel(), starts * nodes)
-        slots, nodes_kept = np.divmod(cloud.kept, nodes)
-        terms = table.terms, tiles[slots], nodes_kept
-        shares = lookahead.explained_shares(problem, cloud, sources, terms)
-        return np.asarray(self.posterior.cost[rows, None] * shares)
+            points, tiles = self._points(some := rows[at : at + step])
+            parts.append(self._explained(some, points, weights, sources, (mesh.tiles.terms, tiles)))
+        return np.concatenate(parts)
 
     def mle(self, rows: Ints) -> Floats:
         box = self.problem.central_box
@@ -258,7 +239,7 @@ class QuadratureBelief(Belief):
         return peaks
 
     def quantiles(self, rows: Ints, levels: Floats) -> Floats:
-        mesh, prior = self.arrays, self.problem.prior
+        mesh, prior = self.mesh, self.problem.prior
         tiles, weights, starts = self._weights(rows)
         nodes, node_weights = lobatto(mesh.rule.order)
         # From the mass at a tile's nodes to the polynomial of its mass up to a point.

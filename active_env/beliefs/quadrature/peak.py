@@ -3,10 +3,10 @@ neighbours."""
 
 import numpy as np
 
+from active_env._compiled import compiled, inlined
+from active_env._compiled.lanes import WIDTH, double, largest, load, maximum, store, where_positive
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.quadrature.mesh import Mesh
-from active_env.compiled import compiled, inlined
-from active_env.compiled.lanes import WIDTH, double, largest, load, maximum, store, where_positive
 
 _LEVEL = 1e-10  # differences of log-likelihood below this are rounding
 _TIE = 0.01  # separate peaks within this are ties: the polish tells them apart no better
@@ -102,7 +102,7 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
         low, high, curvature = fit[part, 1], fit[part, 2], fit[part, 4]
         slope = fit[part, 3] + twist * fit[1 - part, 0]
         if (abs(slope) + abs(curvature) * (high - low)) * (high - low) < 10 * _LEVEL:
-            best = mesh.posterior.mean[part, row] - theta[part, centre]
+            best = mesh.moments.mean[part, row] - theta[part, centre]
         elif curvature < 0:
             best = -slope / curvature
         else:
@@ -131,9 +131,9 @@ def _polish(mesh: Mesh, box: Floats, row: int, slot: int, node: int, fit: Floats
 @inlined
 def _follow_ridge(mesh: Mesh, row: int, values: Floats, least: float, peak: Floats) -> None:
     """Move `peak` to the nearest place to the mean that is as high, if that is over an SD away."""
-    posterior, order = mesh.posterior, mesh.rule.order
+    moments, order = mesh.moments, mesh.rule.order
     x, y = peak[0], peak[1]
-    mean_x, mean_y = posterior.mean[0, row], posterior.mean[1, row]
+    mean_x, mean_y = moments.mean[0, row], moments.mean[1, row]
     nearest = (x - mean_x) ** 2 + (y - mean_y) ** 2
     for slot in range(mesh.n_slots[row]):
         theta = mesh.tiles.theta[mesh.slots.tile[row, slot]]
@@ -155,8 +155,8 @@ def _follow_ridge(mesh: Mesh, row: int, values: Floats, least: float, peak: Floa
                 distance = (crest_x - mean_x) ** 2 + (crest_y - mean_y) ** 2
                 if values[slot, node] + bend * shift * shift >= least and distance < nearest:
                     nearest, x, y = distance, crest_x, crest_y
-    moved = (x - peak[0]) ** 2 / posterior.covariance[0, 0, row]
-    if moved + (y - peak[1]) ** 2 / posterior.covariance[1, 1, row] > 1:
+    moved = (x - peak[0]) ** 2 / moments.covariance[0, 0, row]
+    if moved + (y - peak[1]) ** 2 / moments.covariance[1, 1, row] > 1:
         peak[0], peak[1] = x, y
 
 
@@ -191,7 +191,7 @@ def likelihood_peaks(mesh: Mesh, rows: Ints, box: Floats, out: Floats) -> None:
         for summit in range(count):
             distance = 0.0
             for part in range(len(box)):
-                distance += (summits[summit, 1 + part] - mesh.posterior.mean[part, row]) ** 2
+                distance += (summits[summit, 1 + part] - mesh.moments.mean[part, row]) ** 2
             if summits[summit, 0] >= best - _TIE and distance < nearest:
                 nearest = distance
                 for part in range(len(box)):

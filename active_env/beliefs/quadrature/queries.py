@@ -2,22 +2,10 @@
 
 import numpy as np
 
+from active_env._compiled import compiled, kernel
+from active_env._compiled.lanes import WIDTH, load, store
 from active_env.arrays import Floats, Ints, Singles
-from active_env.beliefs.quadrature.mesh import Mesh, look_ahead, weigh
-from active_env.compiled import compiled, kernel
-from active_env.compiled.lanes import WIDTH, load, store
-
-
-@kernel
-def tabulated_gains(mesh: Mesh, rows: Ints, out: Floats) -> None:
-    mesh.updates_since_gain[0] = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        if not mesh.foreseen[row]:
-            weigh(mesh, row)
-            look_ahead(mesh, row)
-        for source in range(out.shape[1]):
-            out[place, source] = mesh.gains[row, source]
+from active_env.beliefs.quadrature.mesh import Mesh, weigh
 
 
 @kernel

@@ -5,14 +5,11 @@ nodes may be able to hide a peak.
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from active_env.beliefs.quadrature.rule import NODES
-from active_env.beliefs.quadrature.tiles import LOWEST_LOG
-from active_env.compiled import inlined, outlined
-from active_env.compiled.lanes import (
+from active_env._compiled import inlined, outlined
+from active_env._compiled.lanes import (
     EXP_RANGE,
     WIDTH,
     Lanes,
@@ -27,12 +24,11 @@ from active_env.compiled.lanes import (
     total,
     where_positive,
 )
-from active_env.models.sensors import IMPOSSIBLE, OUTSIDE_SLOPE
+from active_env.beliefs.quadrature.mesh import WHOLE, Mesh
+from active_env.beliefs.quadrature.rule import NODES
+from active_env.beliefs.quadrature.tiles import LOWEST_LOG
+from active_env.problem.likelihoods.laws import IMPOSSIBLE, OUTSIDE_SLOPE
 
-if TYPE_CHECKING:
-    from active_env.beliefs.quadrature.mesh import Mesh
-
-WHOLE = -1  # in `Slots.split_axis`: the tile needs no splitting
 # A gap is rough if the log-density could rise this far above both its ends. It is refined unless
 # even such a peak would hold a negligible share of the mass and of the variance.
 _ROUGH = 0.7
@@ -53,7 +49,7 @@ def _reach(far: Lanes, near: Lanes, across: Lanes, mind_cliffs: bool) -> Lanes:
 
 
 @inlined
-def _hidden_height(mesh: "Mesh", slot: int, node: int, axis: int, mind_cliffs: bool) -> Lanes:
+def _hidden_height(mesh: Mesh, slot: int, node: int, axis: int, mind_cliffs: bool) -> Lanes:
     """How high a peak could reach in the rough gaps: where the slopes on both sides would meet."""
     stride, reach = mesh.rule.stride[axis], mesh.rule.reach
     heights, at = flat(mesh.heights), (slot + 1) * mesh.heights.shape[1] + node
@@ -68,17 +64,17 @@ def _hidden_height(mesh: "Mesh", slot: int, node: int, axis: int, mind_cliffs: b
 
 
 @inlined
-def _importance(mesh: "Mesh", slot: int, node: int) -> Lanes:
+def _importance(mesh: Mesh, slot: int, node: int) -> Lanes:
     """1 + z²: weighing by it tests the mass and the variance at once."""
     importance = single(1.0)
-    for part in range(len(mesh.posterior.parts)):
+    for part in range(len(mesh.moments.parts)):
         score = load(mesh.scores, (part, slot, node))
         importance += score * score
     return importance
 
 
 @outlined
-def _mean_log_prior(mesh: "Mesh", row: int) -> float:
+def _mean_log_prior(mesh: Mesh, row: int) -> float:
     sums = double(0.0)
     for slot in range(mesh.n_slots[row]):
         for node in range(0, len(mesh.rule.weight), WIDTH):
@@ -88,7 +84,7 @@ def _mean_log_prior(mesh: "Mesh", row: int) -> float:
 
 
 @outlined
-def _hidden_mass(mesh: "Mesh", tile: int, slot: int, axis: int, least_log_prior: float) -> float:
+def _hidden_mass(mesh: Mesh, tile: int, slot: int, axis: int, least_log_prior: float) -> float:
     highest, importance = single(LOWEST_LOG), single(0.0)
     for node in range(0, len(mesh.rule.weight), WIDTH):
         across = tile * mesh.tiles.log_prior.shape[1] + node + mesh.rule.stride[axis]
@@ -106,9 +102,9 @@ def _hidden_mass(mesh: "Mesh", tile: int, slot: int, axis: int, least_log_prior:
 
 
 @inlined
-def mark_unresolved(mesh: "Mesh", row: int) -> int:
+def mark_unresolved(mesh: Mesh, row: int) -> int:
     """Set `split_axis` from `heights`, `weights` and `scores`, and count the tiles to split."""
-    rule, parts = mesh.rule, len(mesh.posterior.parts)
+    rule, parts = mesh.rule, len(mesh.moments.parts)
     tolerance = rule.tolerance
     if mesh.n_slots[row] > 8 * parts:  # the errors of many tiles add up
         tolerance *= math.sqrt(8 * parts / mesh.n_slots[row])

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from active_env._compiled.lanes import aligned_zeros
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.quadrature.axis import Axis
-from active_env.beliefs.quadrature.outlook import Signals
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
-from active_env.compiled.lanes import aligned_zeros
-from active_env.fingerprint import UNCHECKED_SHARE
+from active_env.beliefs.quadrature.signals import Signals
 from active_env.problem import Problem
+from active_env.problem.prior import UNCHECKED_SHARE
 
 NOT_BUILT = -1
 LOWEST_LOG = -1e37
@@ -31,7 +31,7 @@ class Tiles(NamedTuple):
     halves: Ints  # along each axis, the lower and the upper one
     theta: Floats
     log_prior: Floats
-    terms: Floats  # see Sensors
+    terms: Floats  # see Laws
     signals: Singles  # see Signals
 
 
@@ -125,11 +125,11 @@ class TileStore:
             0
         )
         terms, by_source = [], []
-        for model in self._problem.models:
-            parameters = model.parameters(points)
+        for likelihood in self._problem.likelihoods:
+            parameters = likelihood.parameters(points)
             if (invalid := np.isnan(parameters).any(axis=0) & checked).any():
-                model.refuse(points[:, invalid][:, 0])
-            terms.append(model.terms(parameters))
+                likelihood.refuse(points[:, invalid][:, 0])
+            terms.append(likelihood.terms(parameters))
             by_source.append(parameters)
 
         def by_tile(rows: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from active_env.cli.options import Json, Workers, print_json
-from active_env.progress import progress_bar
+from active_env.reporting.progress import progress_bar
 
 
 def command(
@@ -47,10 +47,10 @@ def command(
 
     Example: active-env benchmark Ramsey Calibration --agent mine=rules.py:seeds --report report
     """
-    from active_env import tables
-    from active_env.agents.suite import benchmark, summary
     from active_env.cli.naming import find_entries, find_problem
-    from active_env.report import Benchmark
+    from active_env.evaluation.report import Benchmark
+    from active_env.evaluation.suite import benchmark, summary
+    from active_env.reporting import tables
 
     finished: list[tables.Record] = []
 

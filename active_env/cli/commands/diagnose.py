@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from active_env.cli.options import Beta, Budget, C, Json, Seed, Task, check_output, print_json
-from active_env.progress import progress_bar
+from active_env.reporting.progress import progress_bar
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     Example: active-env diagnose DoseResponse CAE PPO --episodes 2000
     """
     from active_env.cli.naming import find_agent, find_problem
-    from active_env.diagnosis import diagnose
+    from active_env.evaluation.diagnosis import diagnose
 
     check_output("--csv", csv)
     problem = find_problem(task, c=c, beta=beta, budget=budget)

@@ -22,7 +22,7 @@ from active_env.cli.options import (
     check_output,
     print_json,
 )
-from active_env.progress import progress_bar
+from active_env.reporting.progress import progress_bar
 
 
 def command(
@@ -76,9 +76,10 @@ def command(
 
     Example: active-env evaluate Ramsey CAE Myopic rules.py:my_rule --episodes 100000
     """
-    from active_env import evaluation, recorded
+    from active_env import recorded
     from active_env.cli.naming import find_agents, find_problem
-    from active_env.results import Results
+    from active_env.evaluation import comparison
+    from active_env.evaluation.results import Results
 
     if replay is None and (columns or ignore):
         raise ValueError("--columns and --ignore need recorded readings: add --replay FILE")
@@ -98,7 +99,7 @@ def command(
         bar.add_task(problem.name, total=None)
         if replay is None:
             count = 10_000 if episodes is None else episodes
-            results = evaluation.evaluate(
+            results = comparison.evaluate(
                 problem, found, count, seed, theta=theta, workers=workers, regret=regret
             )
         else:

@@ -14,7 +14,7 @@ def command(as_json: Json = False) -> None:
     entries: list[dict[str, Any]] = []
     for name in task_ids():
         problem, story = task(name), task_module(name).__doc__ or ""
-        facts = {"sources": problem.stop, "c": problem.c, "budget": problem.budget}
+        facts = {"sources": problem.n_sources, "c": problem.c, "budget": problem.budget}
         entries.append({"task": name, **facts, "description": story.partition("\n")[0]})
     if as_json:
         print_json(entries)

@@ -10,7 +10,7 @@ import typer
 from active_env import checks
 from active_env.cli import figures
 from active_env.cli.options import Json, Seed, print_json
-from active_env.progress import progress_bar
+from active_env.reporting.progress import progress_bar
 
 PARTS = [found.name for found in pkgutil.iter_modules(figures.__path__)]
 

@@ -1,7 +1,7 @@
 """`active-env solve`."""
 
 from active_env.cli.options import Beta, Budget, C, Json, Task, print_json
-from active_env.progress import progress_bar
+from active_env.reporting.progress import progress_bar
 
 
 def command(
@@ -13,8 +13,8 @@ def command(
     """
     from active_env.cli.naming import find_problem
     from active_env.experiment import Experiment
+    from active_env.reporting.tables import Table
     from active_env.solvers import solve
-    from active_env.tables import Table
 
     problem = find_problem(task, c=c, beta=beta, budget=budget)
     with progress_bar() as bar:

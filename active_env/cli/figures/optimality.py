@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from active_env import agents
 from active_env.agents import stops, tuning
 from active_env.cli.figures import Reproduced
-from active_env.estimate import Estimate
-from active_env.evaluation import evaluate
+from active_env.evaluation.comparison import evaluate
+from active_env.evaluation.scoring import excess
 from active_env.problem import Problem
-from active_env.scoring import excess
+from active_env.reporting.estimate import Estimate
 from active_env.solvers import solve
 from active_env.tasks import task
 

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from active_env import agents
 from active_env.cli.figures import Reproduced
-from active_env.estimate import Estimate
-from active_env.evaluation import evaluate
+from active_env.evaluation.comparison import evaluate
+from active_env.evaluation.results import AgentResult
 from active_env.problem import Problem
-from active_env.results import AgentResult
+from active_env.reporting.estimate import Estimate
 from active_env.tasks import task
 
 _SETTINGS = {

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from active_env import checks, rules
+from active_env import checks
 from active_env.agents import Scripted
 from active_env.arrays import Floats
 from active_env.chance import Stream
-from active_env.episodes import Episodes
+from active_env.engine import rules
+from active_env.engine.episodes import Episodes
+from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.state import State
 
 
 def follow(

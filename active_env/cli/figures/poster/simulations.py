@@ -1,6 +1,7 @@
 """The poster's simulations. It gives no noise or locations, so they are ModelSelection-v0's."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +13,6 @@ from active_env.arrays import Floats
 from active_env.cli.figures import Reproduced
 from active_env.cli.figures.poster.runs import follow
 from active_env.selection import Design, LinearModel, ModelSelection, optimal_design
-from active_env.state import State
 from active_env.tasks import task
 
 TRUTHS: dict[int, tuple[str, Callable[[Floats], Floats]]] = {
@@ -34,13 +34,13 @@ def _setting(number: int, budget: int) -> tuple[ModelSelection, int, Design]:
     return problem, true_model, optimal_design(truth[:, 0], rival, problem.locations)
 
 
-def _scores(state: State, design: Design, true_model: int) -> tuple[float, float]:
+def _scores(state: Any, design: Design, true_model: int) -> tuple[float, float]:
     """The mean DPNR of the readings taken, and the rate of wrong choices."""
     wrong = state.model_probability.argmax(axis=1) != true_model
     return float(design.dpnr_of(state.counts).mean()), float(wrong.mean())
 
 
-def _draw_fits(axes: Axes, state: State, design: Design) -> None:
+def _draw_fits(axes: Axes, state: Any, design: Design) -> None:
     x, (sources, readings) = design.locations, np.transpose(state.history[0])
     axes.scatter(x[sources.astype(int)], readings, s=8, color="gray", label="readings")
     axes.plot(x, design.truth, color="black", linewidth=2.5, label="truth")
@@ -49,7 +49,7 @@ def _draw_fits(axes: Axes, state: State, design: Design) -> None:
     axes.set(title="TOptimal's fits in one run", xlabel="x", ylabel="y")
 
 
-def draw_weights(axes: Axes, state: State, design: Design) -> None:
+def draw_weights(axes: Axes, state: Any, design: Design) -> None:
     x, title = design.locations, f"Mean weights after {state.n_samples[0]:,} readings"
     axes.bar(x, TOptimal.weights(state).mean(axis=0), 0.7 * (x[1] - x[0]), label="TOptimal")
     axes.plot(design.support, design.weights[design.weights > 0], "kx", label="optimal design")

@@ -1,0 +1,302 @@
+"""Sixteen numbers at once, for compiled code.
+
+LLVM does not vectorise loops as short as a quadrature tile, so `Lanes` spells the vectors out.
+LLVM maps them to whatever registers the processor has. Only checked mode checks bounds.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np import arrayobj
+from numpy.typing import DTypeLike, NDArray
+
+from active_env._compiled.decorators import inlined
+from active_env._compiled.unchecked import item_pointer
+
+WIDTH = 16
+Lanes = Any  # the type exists only inside compiled code
+_FLAGS = ("contract", "nsz")
+_INDICES = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes[{dtype}]")
+
+
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+
+
+register_model(LanesType)(_Model)
+_SINGLE, _DOUBLE = LanesType(types.float32), LanesType(types.float64)
+
+
+def _intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    defined: Callable[..., Any] = intrinsic(function)
+    return defined
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
+    """Convert lanes to another precision, or repeat a number in every lane."""
+    vector = context.get_value_type(wanted)
+    if given == wanted:
+        return value
+    if isinstance(given, LanesType):
+        return (builder.fptrunc if wanted == _SINGLE else builder.fpext)(value, vector)
+    number = context.cast(builder, value, given, wanted.dtype)
+    first = builder.insert_element(vector(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    first = item_pointer(context, builder, signature, arguments, WIDTH)
+    element = context.get_data_type(signature.args[0].dtype)
+    return builder.bitcast(first, ir.VectorType(element, WIDTH).as_pointer())
+
+
+def padded(count: int) -> int:
+    """The length of an array that holds `count` numbers in whole lanes."""
+    return -(-count // WIDTH) * WIDTH
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@_intrinsic
+def flat(typing_context: Any, array: Any) -> Any:
+    """A C-ordered array as one long row, for loads and stores that run across its rows."""
+    row_type = array.copy(ndim=1)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = context.make_array(array)(context, builder, arguments[0])
+        row = context.make_array(row_type)(context, builder)
+        arrayobj.populate_array(
+            row, whole.data, [whole.nitems], [whole.itemsize], whole.itemsize, whole.meminfo
+        )
+        return impl_ret_borrowed(context, builder, row_type, row._getvalue())
+
+    return (row_type(array), generate) if array.layout == "C" else None
+
+
+@_intrinsic
+def load(typing_context: Any, array: Any, index: Any) -> Any:
+    """Sixteen numbers from `array[index]` on, where `index` is a tuple. Integers turn double."""
+    is_float = isinstance(array.dtype, types.Float)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = builder.load(_pointer(context, builder, signature, arguments), align=1)
+        return value if is_float else builder.sitofp(value, context.get_value_type(_DOUBLE))
+
+    return (LanesType(array.dtype) if is_float else _DOUBLE)(array, index), generate
+
+
+@_intrinsic
+def store_down(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Like `store`, down a column of a two-dimensional array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = _as_lanes(context, builder, arguments[2], lanes, LanesType(array.dtype))
+        place = item_pointer(context, builder, signature, arguments, WIDTH, along=0)
+        stride = builder.extract_value(
+            context.make_array(array)(context, builder, arguments[0]).shape, 1
+        )
+        for lane in range(WIDTH):
+            builder.store(builder.extract_element(value, ir.IntType(32)(lane)), place)
+            place = builder.gep(place, [stride])
+        return context.get_dummy_value()
+
+    return types.none(array, index, lanes), generate
+
+
+@_intrinsic
+def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = _as_lanes(context, builder, arguments[2], lanes, LanesType(array.dtype))
+        builder.store(value, _pointer(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, index, lanes), generate
+
+
+def _conversion(wanted: LanesType) -> Callable[..., Any]:
+    def convert(typing_context: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _as_lanes(context, builder, arguments[0], value, wanted)
+
+        return wanted(value), generate
+
+    return _intrinsic(convert)
+
+
+single, double = _conversion(_SINGLE), _conversion(_DOUBLE)
+
+
+def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
+    """Define a function of lanes and a number, or of lanes of one precision."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        lanes = {side for side in (left, right) if isinstance(side, LanesType)}
+        return lanes.pop() if len(lanes) == 1 else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sides = zip(arguments, signature.args, strict=True)
+        return emit(
+            builder, *(_as_lanes(context, builder, *side, signature.return_type) for side in sides)
+        )
+
+    type_callable(function)(lambda context: result_type)
+    for pair in [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]:
+        lower_builtin(function, *pair)(generate)
+
+
+def maximum(left: Lanes, right: Lanes) -> Lanes:
+    """The larger in each lane; `right` where either is NaN."""
+    raise TypeError("only compiled code has lanes")
+
+
+def minimum(left: Lanes, right: Lanes) -> Lanes:
+    """The smaller in each lane; `right` where either is NaN."""
+    raise TypeError("only compiled code has lanes")
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _add(builder: Any, left: Any, right: Any) -> Any:
+    return builder.fadd(left, right, flags=_FLAGS)
+
+
+_define(operator.add, _add)
+_define(operator.iadd, _add)
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FLAGS))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FLAGS))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b, flags=_FLAGS))
+_define(operator.gt, lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))
+_define(maximum, _larger)
+_define(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+@_intrinsic
+def where_positive(typing_context: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sides = zip(arguments[1:], signature.args[1:], strict=True)
+        positive = builder.fcmp_ordered(">", arguments[0], arguments[0].type(None))
+        return builder.select(positive, *(_as_lanes(context, builder, *s, test) for s in sides))
+
+    return test(test, chosen, otherwise), generate
+
+
+@_intrinsic
+def any_positive(typing_context: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        positive = builder.fcmp_ordered(">", arguments[0], arguments[0].type(None))
+        bits = builder.bitcast(positive, ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(lanes), generate
+
+
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    def reduce(typing_context: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = arguments[0]
+            for half in (8, 4, 2, 1):
+                indices = ir.VectorType(ir.IntType(32), half)
+                halves = [
+                    builder.shuffle_vector(value, value, indices(list(range(start, start + half))))
+                    for start in (0, half)
+                ]
+                value = combine(builder, *halves)
+            return builder.extract_element(value, ir.IntType(32)(0))
+
+        return lanes.dtype(lanes), generate
+
+    return _intrinsic(reduce)
+
+
+@_intrinsic
+def sqrt(typing_context: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.sqrt.v{WIDTH}f{lanes.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return lanes(lanes), generate
+
+
+total, largest = _reduction(_add), _reduction(_larger)
+
+
+@_intrinsic
+def _shift_into_exponent(typing_context: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.shl(builder.bitcast(arguments[0], _INDICES), _INDICES([23] * WIDTH))
+        return builder.bitcast(bits, arguments[0].type)
+
+    return _SINGLE(_SINGLE), generate
+
+
+EXP_RANGE = 69.0
+_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a whole number and the exponent's bias in the bits
+_POWERS = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5])
+_C0, _C1, _C2, _C3, _C4, _C5 = _POWERS.convert(kind=np.polynomial.Polynomial).coef
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """eˣ in single precision: 0 below −EXP_RANGE, and level above EXP_RANGE."""
+    power = minimum(maximum(x, -EXP_RANGE), EXP_RANGE) * 1.4426950408889634
+    rounded = power + _ROUNDER
+    rest = power - (rounded - _ROUNDER)
+    series = _C0 + rest * (_C1 + rest * (_C2 + rest * (_C3 + rest * (_C4 + rest * _C5))))
+    return where_positive(x + EXP_RANGE, series * _shift_into_exponent(rounded), 0.0)
+
+
+@_intrinsic
+def _exponent_and_rest(typing_context: Any, lanes: Any) -> Any:
+    """n and f such that x = 2ⁿ(1 + f), with 1 + f between √½ and √2."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, bits = arguments[0].type, builder.bitcast(arguments[0], _INDICES)
+        root_of_half, places = _INDICES([0x3F3504F3] * WIDTH), _INDICES([23] * WIDTH)
+        exponent = builder.ashr(builder.sub(bits, root_of_half), places)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, places)), kind)
+        pair = builder.sitofp(exponent, kind), builder.fsub(mantissa, kind([1.0] * WIDTH))
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return types.UniTuple(_SINGLE, 2)(_SINGLE), generate
+
+
+def log_series(degree: int) -> tuple[float, ...]:
+    """The coefficients of log(1 + f) / f, for 1 + f between √½ and √2."""
+    ends = [0.5**0.5 - 1, 2**0.5 - 1]
+    series = np.polynomial.Chebyshev.interpolate(lambda f: np.log1p(f) / f, degree, ends)
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef)
+
+
+_L0, _L1, _L2, _L3, _L4, _L5 = log_series(5)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """The natural logarithm within 10⁻⁵, in single precision. It is about ±88 for ∞ and 0."""
+    exponent, f = _exponent_and_rest(x)
+    series = _L0 + f * (_L1 + f * (_L2 + f * (_L3 + f * (_L4 + f * _L5))))
+    return exponent * 0.6931471805599453 + f * series

@@ -1,0 +1,105 @@
+"""What each episode of a batch has read and paid. It holds nothing that an agent may not know."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from active_env._compiled import compiled_methods
+from active_env._compiled.lanes import padded
+from active_env.arrays import Bools, Floats, Ints, Keys
+from active_env.problem import Problem
+
+
+@compiled_methods
+class Ledger(NamedTuple):
+    budget: int
+    per_cost: float
+    per_cost_and_price: Floats  # that, over each source's price at the start
+    price_table: Floats
+    once: Bools
+    maskable: Bools  # `once`, or ever withdrawn: a step looks up no other source's mask
+    episode: Ints
+    key: Keys
+    starts: Ints  # how many episodes each row has begun
+    n_samples: Ints
+    spent: Floats
+    last_source: Ints  # −1 before the first reading
+    counts: Ints
+    available: Bools
+    n_available: Ints
+    # The history has time on the first axis, so memory is touched only as far as episodes run.
+    sources: Ints
+    readings: Floats  # NaN for a used-up source chosen again
+
+    def price(self, row: int, source: int) -> float:
+        origin = self.last_source[row] + 1 if len(self.price_table) > 1 else 0
+        return float(self.price_table[origin, source])
+
+    def stamp(self, row: Any) -> Any:
+        """A positive number that changes whenever a row starts or reads."""
+        return (self.starts[row] << 20) + self.n_samples[row]
+
+    def taught(self, row: int, source: int) -> int:
+        """A source's readings, without the repeats of a `once` source."""
+        count: int = self.counts[row, source]
+        return min(count, 1) if self.once[source] else count
+
+    def clear(self, row: int) -> None:
+        self.starts[row] += 1
+        self.n_samples[row] = 0
+        self.spent[row] = 0.0
+        self.last_source[row] = -1
+        self.n_available[row] = len(self.once)
+        for source in range(len(self.once)):
+            self.counts[row, source] = 0
+            self.available[row, source] = True
+
+    def take(self, row: int, source: int) -> bool:
+        """Say whether a source is available, and use it up if it is `once`."""
+        was_available: bool = self.available[row, source]
+        if self.once[source]:
+            self.available[row, source] = False
+            self.n_available[row] -= was_available
+        return was_available
+
+    def record(self, row: int, source: int, reading: float, price: float) -> int:
+        """Add a reading to an episode, and return how many it now has."""
+        time: int = self.n_samples[row]
+        self.n_samples[row] = time + 1
+        self.spent[row] += price
+        self.last_source[row] = source
+        self.counts[row, source] += 1
+        self.sources[time, row] = source
+        self.readings[time, row] = reading
+        return time + 1
+
+
+def new_ledger(problem: Problem, rows: int) -> Ledger:
+    return Ledger(
+        budget=problem.budget,
+        per_cost=problem.per_cost,
+        per_cost_and_price=problem.per_cost / problem.price_table[0],
+        price_table=problem.price_table.copy(),
+        once=problem.once.copy(),
+        maskable=problem.once.copy(),
+        episode=np.zeros(rows, np.int64),
+        key=np.zeros(rows, np.uint64),
+        starts=np.zeros(rows, np.int64),
+        n_samples=np.zeros(padded(rows), np.int64),
+        spent=np.zeros(padded(rows)),
+        last_source=np.full(rows, -1),
+        counts=np.zeros((rows, problem.n_sources), np.int32),
+        available=np.ones((rows, problem.n_sources), bool),
+        n_available=np.zeros(rows, np.int64),
+        sources=np.zeros((problem.budget, rows), np.int16),
+        readings=np.zeros((problem.budget, rows)),
+    )
+
+
+def history(
+    ledger: Ledger, row: int, start: int = 0, end: int | None = None
+) -> tuple[Ints, Floats]:
+    """The sources and readings that taught an episode something, between two times."""
+    times = slice(start, ledger.n_samples[row] if end is None else end)
+    taught = ~np.isnan(ledger.readings[times, row])
+    return ledger.sources[times, row][taught], ledger.readings[times, row][taught]

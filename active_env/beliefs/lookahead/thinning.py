@@ -1,0 +1,75 @@
+"""Several posteriors' weighted points, with the light ones thinned."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from active_env._compiled import compiled
+from active_env._compiled.lanes import WIDTH
+from active_env.arrays import Floats, Ints, Singles
+from active_env.beliefs.points import Points
+
+_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES = 300, 12_000
+
+
+class ThinnedPoints(NamedTuple):
+    """One posterior's points after another's, each padded to whole lanes."""
+
+    kept: Ints  # which of the given points they are
+    theta: Floats
+    # The points' mass, and that times each part's offset from the mean, in units of √C.
+    moments: Singles
+    starts: Ints
+
+
+def thin(points: Points, centres: Floats, scales: Floats, n_sources: int) -> ThinnedPoints:
+    """`centres` and `scales` are n×m. The more sources, the fewer points are kept."""
+    least = 2 / max(_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES / n_sources)
+    mass = points.mass.astype(np.float32, copy=False)
+    return ThinnedPoints(*_gather(points.theta, mass, points.starts, centres, scales, least))
+
+
+@compiled
+def _gather(
+    theta: Floats, mass: Singles, starts: Ints, centres: Floats, scales: Floats, least: float
+) -> tuple[Ints, Floats, Singles, Ints]:
+    parts, room = len(theta), len(mass) + WIDTH * len(centres)
+    chosen, ends = np.empty(room, np.int64), np.zeros(len(starts), np.int64)
+    kept, count = np.zeros(room), 0
+    for row in range(len(centres)):
+        pooled = least / 2
+        for point in range(starts[row], starts[row + 1]):
+            importance = 1.0
+            for part in range(parts):
+                importance += ((theta[part, point] - centres[row, part]) * scales[row, part]) ** 2
+            # Light points pool their mass, and every so often one of them stands for the pool.
+            share = mass[point] * importance
+            pooled += share if share < least else 0
+            if share >= least or pooled >= least:
+                pooled -= 0 if share >= least else least
+                chosen[count], kept[count] = point, max(share, least) / importance
+                count += 1
+        while count % WIDTH:
+            chosen[count] = chosen[count - 1]
+            count += 1
+        ends[row + 1] = count
+    points, moments = np.empty((parts, count)), np.empty((parts + 1, count), np.float32)
+    for row in range(len(centres)):
+        places, row_mass, spread = range(ends[row], ends[row + 1]), 0.0, 1e-30
+        for place in places:
+            row_mass += kept[place]
+        for part in range(parts):
+            mean = 0.0
+            for place in places:
+                points[part, place] = theta[part, chosen[place]]
+                mean += kept[place] / row_mass * points[part, place]
+            for place in places:
+                moments[0, place] = kept[place] / row_mass
+                offset = (points[part, place] - mean) * scales[row, part]
+                moments[part + 1, place] = moments[0, place] * offset
+                spread += moments[0, place] * offset * offset
+        for part in range(parts):
+            for place in places:
+                moments[part + 1, place] /= math.sqrt(spread)
+    return chosen[:count], points, moments, ends

@@ -1,6 +1,0 @@
-"""The package's use of Numba: cached compilation, cheap arguments and explicit SIMD."""
-
-from active_env.compiled.decorators import compiled, inlined, kernel, outlined
-from active_env.compiled.ref import Ref, compiled_methods
-
-__all__ = ["Ref", "compiled", "compiled_methods", "inlined", "kernel", "outlined"]

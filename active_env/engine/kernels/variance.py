@@ -1,0 +1,108 @@
+"""The aim Variance fused with any belief, and the parts that the faster pairs share."""
+
+from typing import NamedTuple
+
+from active_env._compiled import compiled_methods
+from active_env._compiled.lanes import WIDTH, Lanes, double, load, sqrt, store, store_down
+from active_env.arrays import Floats, Ints
+from active_env.beliefs.base import Belief, CompiledBelief
+from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.moments import Moments
+from active_env.engine.features import Feature, Observations, count_feature, moment_features
+from active_env.engine.kernels.base import CompiledKernel, Kernel
+from active_env.problem.aims.variance import Variance
+
+
+@compiled_methods
+class CompiledVariance(NamedTuple):
+    """Methods take the first of sixteen rows."""
+
+    ledger: Ledger
+    moments: Moments
+    cost: Floats
+    weights: Floats
+    per_prior_sd: Floats
+
+    def loss(self, row: int, theta: Floats, parameters: Floats) -> Lanes:
+        loss = double(0.0)
+        for part in range(len(self.moments.parts)):
+            error = load(self.moments.mean, (part, row)) - load(theta, (part, row))
+            loss += error * error * self.weights[part]
+        return loss
+
+    def conclude(self, row: int, observations: Observations, observe: bool) -> None:
+        """From the means and covariances, set the costs and the raw `moment_features`."""
+        size, raw, cost = len(self.moments.parts), observations.raw, double(0.0)
+        covariance = self.moments.covariance
+        for part in range(size):
+            cost += load(covariance, (part, part, row)) * self.weights[part]
+        store(self.cost, (row,), cost)
+        if not observe:
+            return
+        for part in range(size):
+            scale = self.per_prior_sd[part]
+            offset = load(self.moments.mean, (part, row)) - self.moments.prior_mean[part]
+            store_down(raw, (row, 2 * part), offset * scale)
+            variance = load(covariance, (part, part, row))
+            store_down(raw, (row, 2 * part + 1), variance * (scale * scale))
+        n_samples = load(self.ledger.n_samples, (row,))
+        store_down(raw, (row, 2 * size), n_samples)
+        if not observations.summary:
+            return
+        store_down(raw, (row, 2 * size + 1), n_samples + 1.0)
+        store_down(raw, (row, 2 * size + 2), cost * self.ledger.per_cost)
+        column = 2 * size + 3
+        for first in range(size - 1):
+            for second in range(first + 1, size):
+                sds = sqrt(load(covariance, (first, first, row)))
+                sds = sds * sqrt(load(covariance, (second, second, row)))
+                store_down(raw, (row, column), load(covariance, (first, second, row)) / sds)
+                column += 1
+
+    def conclude_all(self, observations: Observations, observe: bool) -> None:
+        for row in range(0, len(self.cost), WIDTH):
+            self.conclude(row, observations, observe)
+
+    def summary_width(self) -> int:
+        """The number of `moment_features` in the default observation."""
+        return len(self.moments.parts) * (len(self.moments.parts) + 3) // 2 + 3
+
+
+@compiled_methods
+class VarianceArrays(NamedTuple):
+    belief: CompiledBelief
+    aim: CompiledVariance
+
+    def update(self, rows: Ints, observations: Observations, observe: bool) -> bool:
+        if not self.belief.refresh(rows):
+            return False
+        counts, first = self.aim.ledger.counts, self.aim.summary_width()
+        for row in rows:
+            for source in range(counts.shape[1] if observe and observations.summary else 0):
+                observations.raw[row, first + source] = counts[row, source] + 1
+        self.aim.conclude_all(observations, observe)
+        return True
+
+
+class VarianceKernel(Kernel):
+    """Of each source it shows only the count."""
+
+    preference = 1
+
+    @staticmethod
+    def fits(belief: Belief) -> bool:
+        return type(belief.problem.aim) is Variance
+
+    def __init__(self, belief: Belief) -> None:
+        super().__init__(belief)
+        weights, per_sd = self.problem.weights.copy(), 1 / self.problem.prior.sd
+        self.aim = CompiledVariance(self.ledger, belief.moments, self.cost, weights, per_sd)
+
+    def arrays(self) -> CompiledKernel:
+        return VarianceArrays(self.belief.arrays, self.aim)
+
+    def features(self, summary: bool) -> list[Feature]:
+        return moment_features(self.problem, summary) + (self.further_features() if summary else [])
+
+    def further_features(self) -> list[Feature]:
+        return [count_feature(source) for source in range(self.problem.n_sources)]

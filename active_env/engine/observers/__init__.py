@@ -1,0 +1,1 @@
+"""What an env shows of an episode: one file for each value of `observation=`."""

@@ -1,0 +1,89 @@
+"""Run an agent through a fixed set of episodes."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from active_env.arrays import Floats, Ints
+from active_env.beliefs.base import Belief
+from active_env.engine import rules
+from active_env.engine.episodes import Episodes
+from active_env.engine.state import Agent, State
+from active_env.kinds import choose
+from active_env.problem import Problem
+
+# Sees each State with the actions chosen in it, before they are carried out.
+Watcher = Callable[[State, Ints], None]
+
+
+class Played(NamedTuple):
+    """One value an episode."""
+
+    total_cost: Floats
+    n_samples: Ints
+    posterior_cost: Floats
+    loss: Floats
+    theta: Floats  # n×m
+
+
+def effort(problem: Problem) -> float:
+    """A step's rough cost, 1 for the cheapest."""
+    return choose(Belief, problem).effort(problem)
+
+
+def default_batch_size(problem: Problem) -> int:
+    """Enough rows to hide Python's time for a step, and few enough to stay in the cache."""
+    return int(max(16, min(4096 / effort(problem) ** 0.7, 10**8 / problem.budget)))
+
+
+def engine_for(problem: Problem, episodes: int) -> Episodes:
+    """An engine of the default batch size, with no more rows than there are episodes to play."""
+    return Episodes(problem, min(default_batch_size(problem), episodes))
+
+
+def _choose(episodes: Episodes, rows: Ints, agent: Agent, watchers: Sequence[Watcher]) -> None:
+    state, actions = episodes.state(rows), episodes.actions[: len(rows)]
+    episodes.set_actions(agent(state), len(rows))
+    # The engine is about to refuse an action out of range.
+    if watchers and actions.min() >= 0 and actions.max() <= state.stop:
+        for watcher in watchers:
+            watcher(state, actions)
+
+
+def play(
+    episodes: Episodes,
+    agent: Agent,
+    stream_key: np.uint64,
+    numbers: range,
+    theta: Floats | None,
+    watchers: Sequence[Watcher] = (),
+) -> Played:
+    """Play these episodes of a stream, each to its end. `theta` is m×1, m×len(numbers) or None.
+
+    A row that finishes takes the next episode, so a few long ones do not hold up a whole batch.
+    """
+    count, parts = len(numbers), len(episodes.theta)
+    report, n_samples = np.empty((3, count)), np.empty(count, np.int32)
+    truths = np.empty((count, parts))
+    episodes.seed(stream_key, numbers.start, numbers.stop)
+    idle = live = np.arange(min(episodes.size, count))
+    started = 0
+    while len(live):
+        if len(idle):
+            upcoming = slice(started, started + len(idle))
+            fixed = theta if theta is None or theta.shape[1] == 1 else theta[:, upcoming]
+            episodes.start(idle, fixed)
+            started += len(idle)
+        _choose(episodes, live, agent, watchers)
+        episodes.run(rules.ACT, live)
+        idle = live[episodes.over[live]]
+        if len(idle):
+            places = episodes.ledger.episode[idle] - numbers.start
+            report[:, places] = episodes.report[rules.POSTERIOR_COST :, idle]
+            n_samples[places], truths[places] = episodes.n_samples[idle], episodes.theta[:, idle].T
+            if len(idle) > count - started:
+                idle = idle[: count - started]
+                live = np.append(live[~episodes.over[live]], idle)
+    posterior_cost, total_cost, loss = report
+    return Played(total_cost, n_samples, posterior_cost, loss, truths)

@@ -1,0 +1,251 @@
+"""What an agent may know of a batch of episodes."""
+
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from active_env import chance
+from active_env.arrays import Bools, Floats, Ints, Singles
+from active_env.beliefs.base import Belief
+from active_env.beliefs.ledger import Ledger
+from active_env.engine.features import moment_features
+from active_env.engine.kernels.base import Kernel
+from active_env.problem import Problem
+
+Value = TypeVar("Value")
+Agent = Callable[["State"], ArrayLike]
+# Kept when a State outlives its step, as they cost next to nothing.
+_KEPT = ("n_samples", "spent", "cost", "episode", "last_source", "counts")
+
+
+class Field(Generic[Value]):
+    """Computed when first asked for, and read-only."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+        self._name = compute.__name__
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, state: "State | None", owner: type) -> Value:
+        if state is None:
+            return self  # type: ignore[return-value]
+        state.require_current(self._name)
+        value = vars(state)[self._name] = self._compute(state)
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)
+        return value
+
+
+class State:
+    """Arrays over n episodes, for m parts of θ and K sources. It has no way to θ.
+
+    Its rows may be other episodes at an agent's next call; `episode` says which they are.
+    """
+
+    problem: Problem
+    stop: int  # the action that stops, K
+    _kernel: Kernel
+    _belief: Belief
+    _ledger: Ledger
+    _rows: Ints
+    _observe: Callable[[Ints], Singles]
+    _draws: int
+    _expired: bool
+
+    @staticmethod
+    def fits(problem: Problem) -> bool:
+        """A subclass adds the fields of one kind of problem."""
+        return True
+
+    def __init__(self, kernel: Kernel, rows: Ints, observe: Callable[[Ints], Singles]) -> None:
+        vars(self).update(
+            problem=kernel.problem,
+            stop=kernel.problem.stop,
+            _kernel=kernel,
+            _belief=kernel.belief,
+            _ledger=kernel.ledger,
+            _rows=rows,
+            _observe=observe,
+            _draws=0,
+            _expired=False,
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a State is read-only, so {name} cannot be set")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def expire(self, keep: bool = True) -> None:
+        """Called by the engine before the episodes move on."""
+        for name in _KEPT + self._belief.cheap_fields if keep and not self._expired else ():
+            getattr(self, name)
+        vars(self)["_expired"] = True
+
+    def require_current(self, name: str) -> None:
+        if self._expired:
+            raise RuntimeError(
+                f"this State is from an earlier step, and its {name} was not asked for in time: "
+                "read it before the step, or take the current State"
+            )
+
+    @Field
+    def n_samples(self) -> Ints:
+        """n: readings so far."""
+        return self._ledger.n_samples[self._rows]
+
+    @Field
+    def spent(self) -> Floats:
+        """n: prices paid."""
+        return self._ledger.spent[self._rows]
+
+    @Field
+    def cost(self) -> Floats:
+        """n: the posterior cost C."""
+        return self._kernel.cost[self._rows]
+
+    @Field
+    def episode(self) -> Ints:
+        """n: which episode each row is."""
+        return self._ledger.episode[self._rows]
+
+    @Field
+    def last_source(self) -> Ints:
+        """n: the source last read, or −1."""
+        return self._ledger.last_source[self._rows]
+
+    @Field
+    def history(self) -> tuple[list[tuple[int, float]], ...]:
+        """For each row, its (source, reading) pairs. A used-up source chosen again reads NaN."""
+        sources, readings = self._ledger.sources, self._ledger.readings
+        return tuple(
+            list(zip(sources[:count, row].tolist(), readings[:count, row].tolist(), strict=True))
+            for row, count in zip(self._rows, self.n_samples, strict=True)
+        )
+
+    @Field
+    def mean(self) -> Floats:
+        """n×m: the estimate."""
+        return self._belief.mean(self._rows)
+
+    @Field
+    def covariance(self) -> Floats:
+        """n×m×m."""
+        return self._belief.covariance(self._rows)
+
+    @Field
+    def sd(self) -> Floats:
+        """n×m: each part's posterior standard deviation."""
+        return np.asarray(np.sqrt(np.einsum("nii->ni", self.covariance)))
+
+    def quantile(self, q: ArrayLike) -> Floats:
+        """n×m: each part's posterior quantile; n×m×len(q) for a list of levels."""
+        self.require_current("quantile")
+        levels = np.array(q, float)
+        if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"q must be from 0 to 1, not {levels}")
+        values = self._belief.quantiles(self._rows, levels.ravel())
+        return values if levels.ndim else values[..., 0]
+
+    @Field
+    def mle(self) -> Floats:
+        """n×m: the likelihood's peak within the prior's central 1−10⁻⁶."""
+        return self._belief.mle(self._rows)
+
+    @Field
+    def counts(self) -> Ints:
+        """n×K: readings by source."""
+        return self._ledger.counts.take(self._rows, axis=0)
+
+    @Field
+    def prices(self) -> Floats:
+        """n×K: what each source would cost now."""
+        table = self._ledger.price_table
+        if len(table) > 1:
+            return table.take(self.last_source + 1, axis=0)
+        return np.ndarray((len(self), self.stop), float, table.tobytes(), strides=(0, 8))
+
+    @Field
+    def fisher(self) -> Floats:
+        """n×K: Fisher information at the posterior mean; see `fisher_at`."""
+        return self.fisher_at(self.mean)
+
+    def fisher_at(self, theta: ArrayLike) -> Floats:
+        """n×K: Fisher information Iₖ at one θ, or at one for each row.
+
+        For a vector θ it is tr(WΣIₖΣ)/tr(WΣΣ), with the weights W and the posterior covariance Σ.
+        """
+        problem, size = self.problem, self.problem.prior.size
+        fisher = problem.fisher
+        points = np.broadcast_to(problem.checked_theta(theta, len(self)), (size, len(self)))
+        if size == 1:
+            return fisher.at(points, np.ones((len(self), 1, 1)))
+        direction = (self.covariance * problem.weights) @ self.covariance
+        return fisher.at(points, direction / np.einsum("nii->n", direction)[:, None, None])
+
+    @Field
+    def gain(self) -> Floats:
+        """n×K: the expected fall in C from one more reading; 0 for a used-up source."""
+        gains = self._kernel.gain(self._rows)
+        if self.is_masked:
+            gains *= self.mask[:, :-1]
+        return gains
+
+    @Field
+    def decision(self) -> NDArray[Any]:
+        """n, or n×m: what stopping now would decide."""
+        return self.problem.aim.decision(self._belief, self._rows)
+
+    def history_arrays(self) -> tuple[Ints, Floats, Ints]:
+        """For compiled code: the sources and readings by time and column, and each row's column."""
+        self.require_current("history")
+        return self._ledger.sources, self._ledger.readings, self._rows
+
+    def subset(self, rows: Any) -> Self:
+        """The State of some of these rows, given as for indexing. It lasts for this step."""
+        self.require_current("subset")
+        return type(self)(self._kernel, self._rows[rows], self._observe)
+
+    @Field
+    def is_masked(self) -> bool:
+        """Whether any row lacks a source: a `once` one that is used, or one never recorded."""
+        return bool(np.count_nonzero(self._ledger.n_available[self._rows] - self.stop))
+
+    @Field
+    def mask(self) -> Bools:
+        """n×(K+1): the allowed actions."""
+        mask = np.empty((len(self), self.stop + 1), bool)
+        mask.fill(True)
+        if self.is_masked:
+            mask[:, :-1] = self._ledger.available.take(self._rows, axis=0)
+        return mask
+
+    @Field
+    def observation(self) -> Singles:
+        """n×d: what the Gymnasium env shows."""
+        return self._observe(self._rows)
+
+    @property
+    def n_moments(self) -> int:
+        """`observation="moments"` shows this many features: the first ones of the default."""
+        return len(self._kernel.features(summary=False) or moment_features(self.problem, False))
+
+    def uniform(self) -> Floats:
+        """n: the agent's own random numbers, new at each call and reproducible by episode."""
+        self.require_current("uniform")
+        numbers = (self.n_samples << 16) + self._draws
+        vars(self)["_draws"] += 1
+        return chance.uniforms(self._ledger.key[self._rows], chance.FOR_AGENT, numbers)
+
+    def __repr__(self) -> str:
+        return f"State({len(self)} episodes of {self.problem.name})"
+
+
+def check_state(given: object) -> None:
+    if not isinstance(given, State):
+        raise TypeError(
+            f"an agent takes a State, not observations ({type(given).__name__}): "
+            "pass env.unwrapped.state"
+        )

@@ -1,0 +1,1 @@
+"""Comparing agents: `evaluate`, `diagnose`, the benchmark and learning curves."""

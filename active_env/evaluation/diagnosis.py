@@ -1,0 +1,150 @@
+"""Where one agent loses to another, on any problem."""
+
+import dataclasses
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from active_env import checks
+from active_env.arrays import Bools, Floats, Ints
+from active_env.chance import Stream
+from active_env.engine.play import Played, engine_for, play
+from active_env.engine.state import Agent, State
+from active_env.evaluation.adapters import as_agent
+from active_env.evaluation.comparison import MAX_EPISODES
+from active_env.problem import Problem
+from active_env.reporting.estimate import Estimate
+from active_env.reporting.tables import REGRET_PARTS, Table
+from active_env.reporting.view import view_of
+from active_env.sheets.text import printable, write_csv
+from active_env.tasks import task
+
+_GROUPS = 4  # of each part of θ
+_SOURCES_SHOWN = 6
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """One value or row an episode. Print it for tables."""
+
+    problem: Problem
+    theta: Floats  # n×m
+    difference: Floats  # the agent's total cost less the reference's: the sum of the next three
+    stopping_early: Floats
+    stopping_late: Floats
+    wrong_source: Floats
+    counts: Ints  # n×K: the agent's readings of each source
+    reference_counts: Ints
+
+    def _groups(self) -> Iterator[tuple[str, Bools]]:
+        yield "all", np.ones(len(self.theta), bool)
+        for part, values in enumerate(self.theta.T if view_of(self.problem).has_scores else ()):
+            name = f"θ[{part}]" if self.problem.prior.is_vector else "θ"
+            edges = np.quantile(values, np.linspace(0, 1, _GROUPS + 1))
+            groups = np.searchsorted(edges[1:-1], values)
+            for group in np.unique(groups):
+                yield f"{name} {edges[group]:.4g} to {edges[group + 1]:.4g}", groups == group
+
+    def to_dict(self) -> dict[str, Any]:
+        """The means over all episodes and over each quarter of each part of θ, for JSON."""
+        groups = [
+            {
+                "episodes": name,
+                **{
+                    figure: Estimate.of(getattr(self, figure)[chosen]).to_dict()
+                    for figure in ("difference", *REGRET_PARTS)
+                },
+                "counts": self.counts[chosen].mean(axis=0).tolist(),
+                "reference_counts": self.reference_counts[chosen].mean(axis=0).tolist(),
+            }
+            for name, chosen in self._groups()
+        ]
+        sources = list(self.problem.source_names)
+        return {
+            "format_version": 1,
+            "problem": str(self.problem),
+            "sources": sources,
+            "groups": groups,
+        }
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """One row an episode."""
+        figures, names = ["difference", *REGRET_PARTS], self.problem.source_names
+        header = [*(f"theta_{part}" for part in range(self.theta.shape[1])), *figures]
+        header += [f"{who}: {name}" for who in ("agent", "reference") for name in names]
+        columns = [*self.theta.T, *(getattr(self, figure) for figure in figures)]
+        columns += [*self.counts.T, *self.reference_counts.T]
+        write_csv(path, header, zip(*map(np.ndarray.tolist, columns), strict=True))
+
+    def __str__(self) -> str:
+        groups, names = self.to_dict()["groups"], self.problem.source_names
+        gaps = np.abs([np.subtract(g["counts"], g["reference_counts"]) for g in groups]).max(axis=0)
+        shown = np.sort(np.argsort(-gaps, kind="stable")[:_SOURCES_SHOWN])
+        rows = [
+            [
+                group["episodes"],
+                *(f"{Estimate.from_dict(group[key]):+}" for key in ("difference", *REGRET_PARTS)),
+                *(f"{group['counts'][k]:.2f} / {group['reference_counts'][k]:.2f}" for k in shown),
+            ]
+            for group in groups
+        ]
+        which = "" if len(shown) == len(names) else f" These {len(shown)} differ most."
+        return Table(
+            f"{self.problem}, {len(self.theta):,} episodes: what the agent pays above the "
+            "reference, ± 95% intervals",
+            ["episodes", "in all", *REGRET_PARTS.values(), *(printable(names[k]) for k in shown)],
+            rows,
+            [f"Under a source are its mean readings by the agent / by the reference.{which}"],
+        ).as_text()
+
+    __repr__ = __str__
+
+
+def diagnose(
+    problem: Problem | str, agent: Any, reference: Any, episodes: int = 10_000, seed: int = 0
+) -> Diagnosis:
+    """Split what `agent` pays above `reference` into stopping early, stopping late and sources.
+
+    On the episodes of `evaluate`, the agent is turned into the reference in three steps, and each
+    step's saving is one part: it also stops where the reference would (late); it follows the
+    reference where it would have stopped alone (early); it takes the reference's sources.
+    """
+    problem = task(problem)
+    episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
+    checks.memory(episodes, 8 * problem.n_sources + 200, "diagnosed episodes")
+    key = Stream.EVALUATION.key(checks.seed(seed))
+    engine = engine_for(problem, episodes)
+    own, other, stop = as_agent(agent, problem), as_agent(reference, problem), problem.n_sources
+
+    def blend(reads_on: bool) -> Agent:
+        def choose(state: State) -> Ints:
+            ours, theirs = (np.reshape(each(state), len(state)) for each in (own, other))
+            return np.where((theirs == stop) | ((ours == stop) & reads_on), theirs, ours)
+
+        return choose
+
+    def run(player: Agent) -> tuple[Played, Ints]:
+        counts = np.zeros((episodes, stop + 1), np.int32)
+
+        def count(state: State, actions: Ints) -> None:
+            counts[state.episode, actions] += 1
+
+        return play(engine, player, key, range(episodes), None, [count]), counts[:, :-1]
+
+    (first, counts), (last, reference_counts) = run(own), run(other)
+    never_late, on_time = (
+        play(engine, blend(reads_on), key, range(episodes), None).total_cost
+        for reads_on in (False, True)
+    )
+    return Diagnosis(
+        problem,
+        first.theta,
+        difference=first.total_cost - last.total_cost,
+        stopping_early=never_late - on_time,
+        stopping_late=first.total_cost - never_late,
+        wrong_source=on_time - last.total_cost,
+        counts=counts,
+        reference_counts=reference_counts,
+    )

@@ -1,0 +1,92 @@
+"""One figure for an agent on a task, and one for it on the suite."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from active_env.evaluation.results import AgentResult, Results
+from active_env.reporting.estimate import Estimate
+from active_env.reporting.tables import Record, excess_by_seed
+
+
+def excess(results: Results, name: str, best_known: str) -> Estimate:
+    """What an agent pays above J*, or else above the best known agent, as a share of that."""
+    if results.solution and (regret := results[name].regret) is not None:
+        return Estimate.of(regret).times(1 / results.solution.value)
+    own, best = results[name].total_cost, results[best_known].total_cost
+    ratio = float(own.mean() / best.mean())
+    # The delta method for a ratio of paired means.
+    return Estimate(ratio - 1, Estimate.of(own - ratio * best).margin / float(best.mean()))
+
+
+def compared(known: Results, by_seed: dict[str, list[AgentResult]]) -> Record:
+    """As `Results.to_dict`, with each agent's excess, and one row for all seeds of an agent.
+
+    The agents of `by_seed` played the episodes of `known`, whose best agent is the reference.
+    """
+
+    def together(by_agent: dict[str, AgentResult]) -> Results:
+        return Results(known.problem, known.seed, by_agent, known.solution)
+
+    runs = {name: [result] for name, result in known.items()} | by_seed
+    keys = {name: [f"{seed} {name}" for seed in range(len(runs[name]))] for name in runs}
+    results = together({k: r for name in runs for k, r in zip(keys[name], runs[name], strict=True)})
+    figures, (reference,) = results.summary(), keys[known.ranking[0]]
+    for key in results:
+        figures[key]["excess"] = excess(results, key, reference)
+    rows = {
+        name: {f: Estimate.over_seeds([figures[key][f] for key in own]) for f in figures[reference]}
+        for name, own in keys.items()
+    }
+    best, *others = sorted(rows, key=lambda name: rows[name]["excess"].mean)
+    rows[best]["difference_from_best"] = Estimate(0.0, 0.0)
+    for name in others:  # the seeds of both agents add to its interval
+        rows[name]["difference_from_best"] = Estimate.over_seeds(
+            [
+                Estimate.over_seeds([results.difference(own, rival) for own in keys[name]])
+                for rival in keys[best]
+            ]
+        )
+    return {
+        **together({name: seeds[0] for name, seeds in runs.items()}).to_dict(pictures=True),
+        "agents": {
+            name: {f: e.to_dict() for f, e in rows[name].items()} for name in (best, *others)
+        },
+        "seeds": {
+            name: [{f: figures[key][f].to_dict() for f in ("total_cost", "excess")} for key in own]
+            for name, own in keys.items()
+            if name in by_seed
+        },
+    }
+
+
+def _sum(independent: Sequence[Estimate]) -> Estimate:
+    means, margins = zip(*independent, strict=True)
+    return Estimate(sum(means), math.hypot(*margins))
+
+
+def score(excesses: list[list[Estimate]]) -> Estimate:
+    """100 × the geometric mean of the best cost over the agent's, by task and then by seed."""
+    logs = [
+        [Estimate(float(np.log1p(mean)), margin / (1 + mean)) for mean, margin in seeds]
+        for seeds in sorted(excesses, key=len)
+    ]
+    # Tasks have independent episodes, but a seed may be one network that plays them all. So each
+    # seed is summed over the tasks first, among those with the same number of seeds.
+    sums = [
+        Estimate.over_seeds([_sum(seed) for seed in zip(*tasks, strict=True)])
+        for _, tasks in itertools.groupby(logs, len)
+    ]
+    mean, margin = _sum(sums).times(1 / len(logs))
+    return Estimate(1, margin).times(100 * math.exp(-mean))
+
+
+def scores(records: list[Record], names: list[str]) -> dict[str, Record]:
+    """Each named agent's score on the tasks that it ran, by their number and then by score."""
+    found: dict[str, Record] = {}
+    for name in names:
+        if ran := [excess_by_seed(record, name) for record in records if name in record["agents"]]:
+            found[name] = {**score(ran).to_dict(), "tasks": len(ran)}
+    return dict(sorted(found.items(), key=lambda item: (-item[1]["tasks"], -item[1]["mean"])))

@@ -1,0 +1,52 @@
+"""The interface of an aim, and what an aim may ask of a belief."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, Self
+
+from numpy.typing import ArrayLike, NDArray
+
+from active_env.arrays import Floats, Ints
+from active_env.problem.immutable import Immutable
+from active_env.problem.prior import Prior
+
+
+class Posteriors(Protocol):
+    """The part of `Belief` that aims use. It is described there."""
+
+    def mean(self, rows: Ints) -> Floats: ...
+    def covariance(self, rows: Ints) -> Floats: ...
+    def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats: ...
+    def explained_variance(self, rows: Ints, weights: Floats) -> Floats: ...
+
+
+class Aim(Immutable, ABC):
+    """Each method answers for n `rows` of a batch. Arrays of θ are m×n, with the parts first."""
+
+    baselines: tuple[str, ...] = ()  # the benchmark's agents, beside Myopic, Greedy and Random
+
+    def bound(self, prior: Prior, weights: ArrayLike | None) -> Self:
+        """The aim as a Problem keeps it. Raises if it has no meaning under this prior."""
+        if weights is not None:
+            raise ValueError(f"weights belong to the aim Variance, not to {type(self).__name__}")
+        return self
+
+    @abstractmethod
+    def behaviour(self, probes: Floats) -> Iterator[ArrayLike | str]:
+        """What sets this aim apart from others at these values of θ, for the fingerprint."""
+
+    @abstractmethod
+    def cost(self, belief: Posteriors, rows: Ints) -> Floats:
+        """n: the posterior cost C."""
+
+    @abstractmethod
+    def decision(self, belief: Posteriors, rows: Ints) -> NDArray[Any]:
+        """n, or n×m: what stopping now would decide."""
+
+    @abstractmethod
+    def loss(self, belief: Posteriors, rows: Ints, theta: Floats) -> Floats:
+        """n: what that decision really costs. Its posterior mean is C."""
+
+    @abstractmethod
+    def gain(self, belief: Posteriors, rows: Ints) -> Floats:
+        """n×K: the expected fall in C from one more reading of each source."""

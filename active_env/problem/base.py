@@ -1,0 +1,291 @@
+"""A problem: a prior, sources of readings, and what it costs to stop."""
+
+import functools
+import hashlib
+import itertools
+import numbers
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from active_env import checks
+from active_env._compiled import Ref
+from active_env.arrays import Floats, Ints, Keys
+from active_env.problem.aims.base import Aim
+from active_env.problem.aims.variance import Variance
+from active_env.problem.fingerprint import digest_of
+from active_env.problem.fisher import Fisher
+from active_env.problem.immutable import Immutable
+from active_env.problem.likelihoods import make_likelihood
+from active_env.problem.likelihoods.laws import SCIPY, Laws
+from active_env.problem.prior import Prior
+from active_env.problem.snapshot import snapshot
+from active_env.problem.source import Source
+
+MAX_SOURCES = 5_000
+MAX_BUDGET = 1_000_000
+
+
+class Problem(Immutable):
+    """Estimate θ from readings of `sources`, at the least prices paid + c × posterior variance.
+
+    It never changes once made. `replace` makes a variant.
+
+    Args:
+        prior: a scipy.stats distribution; for a vector θ, a list of independent ones or a
+            `stats.multivariate_normal`.
+        sources: what can be read, in the order of the actions.
+        c: the price of one unit of posterior variance at the end.
+        beta: instead of `c`, the variance to reach with the fewest readings.
+        budget: the most readings in an episode.
+        weights: how much each part's variance counts. 0 makes a nuisance part.
+        aim: what the readings are for. By default, the variance of θ.
+        name: shown in tables.
+    """
+
+    _remedy = "make a variant with problem.replace(c=…, beta=…, budget=…, name=…)"
+
+    def __init__(
+        self,
+        prior: Any,
+        sources: Iterable[Source],
+        *,
+        c: float | None = None,
+        beta: float | None = None,
+        budget: int = 100,
+        weights: ArrayLike | None = None,
+        aim: Aim | None = None,
+        name: str = "Custom",
+    ) -> None:
+        self._set_goal(c, beta, budget, name)
+        self.prior = prior if isinstance(prior, Prior) else Prior(prior)
+        if not isinstance(aim, Aim | None):
+            raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
+        self.aim = (aim or Variance()).bound(self.prior, weights)
+        self.weights = getattr(self.aim, "weights", np.ones(self.prior.size))
+        self.sources = _checked_sources(sources)
+        self.source_names = tuple(s.name or f"source {k}" for k, s in enumerate(self.sources))
+        if len(set(self.source_names)) < len(self.sources):
+            twice = max(self.source_names, key=self.source_names.count)
+            raise ValueError(f"two sources are named {twice!r}: give each its own name")
+        self.n_sources = self.stop = len(self.sources)  # the action after the sources stops
+        self.once = np.array([source.once for source in self.sources])
+        # One row; or, where prices depend on the last source read, K + 1 with the start first.
+        self.price_table = np.array([[source.price for source in self.sources]])
+        self.probes = self.prior.probes
+        self.likelihoods = tuple(
+            make_likelihood(one, f"source {k}" + f" ({one.name!r})" * bool(one.name), self.prior)
+            for k, one in enumerate(self.sources)
+        )
+
+    def _set_goal(self, c: float | None, beta: float | None, budget: int, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a problem's name must be text, not {name!r}")
+        self.name = name
+        if (c is None) == (beta is None):
+            raise ValueError(
+                "give either c (the price of the final variance) or beta (the variance to reach)"
+            )
+        self.c = 0.0 if c is None else checks.positive("c", c)  # under beta, variance has no price
+        self.beta = None if beta is None else checks.positive("beta", beta)
+        self.budget = checks.whole("budget", budget, 1, MAX_BUDGET)
+
+    def replace(
+        self,
+        *,
+        c: float | None = None,
+        beta: float | None = None,
+        budget: int | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """The same prior and sources with another `c` or `beta`, budget or name."""
+        if c is None and beta is None:
+            if budget is None and name is None:
+                return self
+            c, beta = self.c or None, self.beta
+        changed = self._with()
+        for outdated in ("_is_sealed", "fingerprint", "cache_key"):
+            vars(changed).pop(outdated, None)
+        budget = self.budget if budget is None else budget
+        changed._set_goal(c, beta, budget, self.name if name is None else name)
+        changed._seal()
+        return changed
+
+    @property
+    def failure_cost(self) -> float:
+        """What an episode that misses `beta` costs in all."""
+        return float(self.budget * self.price_table.max() + 1)
+
+    @property
+    def per_cost(self) -> float:
+        """c, or 1/β: the factor that makes a posterior cost comparable with a price."""
+        return self.c or 1 / (self.beta or 1)
+
+    def source_index(self, source: int | str) -> int:
+        """The action that reads a source given by index or by name."""
+        if isinstance(source, str):
+            if source not in self.source_names:
+                raise ValueError(checks.unknown("source", source, self.source_names))
+            return self.source_names.index(source)
+        return checks.whole("a source's index", source, 0, self.n_sources - 1)
+
+    def taught(self, counts: Ints) -> Ints:
+        """Readings by source, without the repeats of `once` sources, which teach nothing."""
+        return np.where(self.once, np.minimum(counts, 1), counts)
+
+    def draw_truth(self, episode_keys: Keys, parameters: Floats) -> Floats:
+        """Each episode's θ. Fills in the `parameters` that its readings are drawn from."""
+        theta, first = self.prior.draw(episode_keys), self.laws.first_parameter
+        for source, likelihood in enumerate(self.likelihoods):
+            parameters[first[source] : first[source + 1]] = likelihood.checked_parameters(theta)
+        return theta
+
+    def checked_theta(self, theta: ArrayLike, count: int) -> Floats:
+        """m×1 or m×count, from a user's one θ or one for each of `count` episodes."""
+        size = self.prior.size
+        try:
+            values = np.array(theta, float)
+        except (TypeError, ValueError):
+            raise TypeError(f"theta must be numbers, not {theta!r}") from None
+        shapes = [(size,), (1, size), (count, size), *([(), (count,)] if size == 1 else [])]
+        if values.shape not in shapes:
+            raise ValueError(
+                f"theta must have shape ({size},), or ({count}, {size}) to give one for each "
+                f"episode; not {values.shape}"
+            )
+        values = values.reshape(-1, size)
+        possible = np.isfinite(values) & (values >= self.prior.lower) & (values <= self.prior.upper)
+        if not possible.all():
+            row, part = np.argwhere(~possible)[0]
+            raise ValueError(
+                f"theta = {values[row, part]} is outside the prior's support, "
+                f"{self.prior.lower[part]} to {self.prior.upper[part]}"
+            )
+        return values.T.copy()
+
+    def checked_truth(self, theta: ArrayLike, count: int) -> Floats:
+        """As `checked_theta`, for values that are to be the truth of episodes."""
+        values = self.checked_theta(theta, count)
+        if (in_gap := self.prior.is_in_gap(values)).any():
+            shown = ", ".join(f"{part:g}" for part in values[:, in_gap.argmax()])
+            raise ValueError(f"theta = {shown} is in a gap of the prior, where its density is 0")
+        return values
+
+    def parameters(self, theta: Floats) -> Floats:
+        """All sources' parameters, one after the other, for each column of θ."""
+        return np.concatenate(
+            [likelihood.checked_parameters(theta) for likelihood in self.likelihoods]
+        )
+
+    def check_reading(self, source: int, reading: object) -> float:
+        likelihood = self.likelihoods[source]
+        if isinstance(reading, np.ndarray) and reading.size == 1:
+            reading = reading.item()
+        if not isinstance(reading, numbers.Real | np.bool_):
+            raise TypeError(f"a reading of {likelihood.label} must be a number, not {reading!r}")
+        value = float(reading)
+        if not abs(value) < 1e100 or not likelihood.can_give(value):
+            raise ValueError(f"{likelihood.label} cannot give the reading {reading}")
+        return value
+
+    @functools.cached_property
+    def central_box(self) -> Floats:
+        """m×2: the prior's central 1−10⁻⁶, within which the likelihood's peak is sought."""
+        box = self.prior.central_box(1e-6)
+        box.flags.writeable = False
+        return box
+
+    @functools.cached_property
+    def laws(self) -> Laws:
+        samples = [likelihood.parameters(self.probes[:, :1]) for likelihood in self.likelihoods]
+        terms = [
+            likelihood.terms(sample)
+            for likelihood, sample in zip(self.likelihoods, samples, strict=True)
+        ]
+        return Laws(
+            needs_scipy=any(likelihood.code == SCIPY for likelihood in self.likelihoods),
+            family=np.array([likelihood.code for likelihood in self.likelihoods]),
+            first_parameter=np.cumsum([0, *map(len, samples)]),
+            first_term=np.cumsum([0, *map(len, terms)]),
+            constant=np.array([likelihood.constant for likelihood in self.likelihoods]),
+        )
+
+    @functools.cached_property
+    def compiled_laws(self) -> Laws:
+        """`laws`, as an argument for compiled code."""
+        return cast(Laws, Ref(self.laws))
+
+    @functools.cached_property
+    def fisher(self) -> Fisher:
+        return Fisher(self.prior, self.likelihoods, self.probes)
+
+    @functools.cached_property
+    def model_fingerprint(self) -> str:
+        """Identifies the prior and the sources by their behaviour, whatever c, beta and budget."""
+        return digest_of(self._behaviour())
+
+    def _behaviour(self) -> Iterator[ArrayLike | str]:
+        yield from self.probes
+        yield from (*self.aim.behaviour(self.probes), self.once, self.price_table)
+        for likelihood in self.likelihoods:
+            parameters = likelihood.parameters(self.probes)
+            yield from (likelihood.family.name, likelihood.support, *parameters)
+            if likelihood.code == SCIPY:  # users' own families may share a name
+                yield likelihood.quantile(
+                    np.array([[0.01], [0.3], [0.6], [0.99]]), parameters[:, :4]
+                )
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Identifies the problem by its behaviour at fixed values of θ, for logs and policies."""
+        return digest_of([self.model_fingerprint, self.c, self.beta or 0, self.budget])
+
+    @functools.cached_property
+    def cache_key(self) -> str:
+        """Equal only for problems with the same code and numbers. Their names may differ."""
+        numbers = self.c, self.beta, self.budget, self.price_table.tolist()
+        text = repr([self.fingerprint, numbers, *self._definition()])
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    def _definition(self) -> Iterator[str]:
+        yield snapshot((type(self.aim), vars(self.aim))).digest
+        yield from (self.prior.digest, *(source.digest for source in self.sources))
+
+    def require_trained_on(self, fingerprint: str, description: str, remedy: str) -> None:
+        """Refuse a learned agent that has this other problem's fingerprint and description."""
+        if fingerprint == self.fingerprint:
+            return
+        differs = "its prior, sources, prices or weights differ"
+        if found := re.search(r"\((c|beta)=(\S+), budget=(\d+)\)", description):
+            goal, budget = {found[1]: float(found[2])}, int(found[3])
+            if self.replace(**goal, budget=budget).fingerprint == fingerprint:  # type: ignore[arg-type]
+                differs = f"it needs {found[0][1:-1]}"
+            elif found[0] not in str(self):
+                differs += f", and it needs {found[0][1:-1]}"
+        raise ValueError(
+            f"this policy was trained on {description} and does not fit {self}, as {differs}: "
+            f"{remedy}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Problem {self}>"
+
+    def __str__(self) -> str:
+        goal = f"c={self.c:g}" if self.beta is None else f"beta={self.beta:g}"
+        return f"{self.name} ({goal}, budget={self.budget})"
+
+
+def _checked_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
+    given = sources if isinstance(sources, Iterable) else [sources]
+    listed = tuple(itertools.islice(given, MAX_SOURCES + 1))
+    if not listed:
+        raise ValueError("a problem needs at least one source")
+    if len(listed) > MAX_SOURCES:
+        raise ValueError(f"a problem may have {MAX_SOURCES:,} sources at most: merge similar ones")
+    for index, source in enumerate(listed):
+        if not isinstance(source, Source):
+            raise TypeError(f"source {index} must be a Source or a LinearSource, not {source!r}")
+    return tuple(source.bound() for source in listed)

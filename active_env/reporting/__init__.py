@@ -1,0 +1,1 @@
+"""Tables, LaTeX and pictures. Those of results take plain values, so stored ones show alike."""

@@ -1,0 +1,65 @@
+"""A benchmark as one LaTeX table."""
+
+from active_env.reporting import tables
+from active_env.reporting.estimate import Estimate
+from active_env.reporting.tables import Record
+
+_OPEN = "Above the best built-in agent, as the optimum is unknown."
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega"
+)
+_ESCAPES = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # or they would be options of the line break before
+    | {sign: f"${sign}$" for sign in "<>|"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    # pdfLaTeX has no Greek in text, as in TD(λ).
+    | {k: f"$\\{v}$" for k, v in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK.split(), strict=True)}
+)
+
+
+def _text(name: str) -> str:
+    return " ".join(name.split()).translate(_ESCAPES)
+
+
+def _number(estimate: Estimate, places: int | None = None) -> str:
+    mean, margin = estimate
+    if places is None:
+        places = 2 if abs(mean) < 10 else 1 if abs(mean) < 100 else 0
+    spread = "" if not round(margin, places) > 0 else rf"{{\scriptstyle\,\pm\,{margin:.{places}f}}}"
+    return f"${mean:z.{places}f}{spread}$"
+
+
+def table(suite: Record, names: list[str]) -> str:
+    """Tasks × agents with the excess in percent, then the score."""
+    records, scores = suite["tasks"], [suite["scores"][name] for name in names]
+    body = [
+        [_text(tables.task_label(record)) + r"$^\dagger$" * (not record["optimum"])]
+        + [
+            _number(Estimate.from_dict(figures["excess"]).times(100)) if figures else "--"
+            for figures in map(record["agents"].get, names)
+        ]
+        for record in records
+    ]
+    foot = [[r"Score $\uparrow$", *(_number(Estimate.from_dict(score), 2) for score in scores)]]
+    if any(score["tasks"] < len(records) for score in scores):
+        foot.append(["Tasks scored", *(str(score["tasks"]) for score in scores)])
+    if any(seeds := [tables.seed_count(records, name) for name in names]):
+        foot.append(["Training seeds", *(count or "--" for count in seeds)])
+    blocks = [[[r"Excess cost (\%) $\downarrow$", *map(_text, names)]], body, foot]
+    note = rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\footnotesize $^\dagger$ {_OPEN}}}"
+    return "\n".join(
+        [
+            f"% active-env {_text(suite['version'])}, {_text(suite['protocol'])} protocol. "
+            r"Needs \usepackage{booktabs}.",
+            "% Cost above the optimum, with 95% intervals over episodes and training seeds.",
+            "% An interval that rounds to 0 is left out.",
+            rf"\begin{{tabular}}{{l{'r' * len(names)}}}",
+            r"\toprule",
+            "\\midrule\n".join("".join(" & ".join(r) + " \\\\\n" for r in rows) for rows in blocks)
+            + r"\bottomrule",
+            *[note] * any(not record["optimum"] for record in records),
+            "\\end{tabular}\n",
+        ]
+    )

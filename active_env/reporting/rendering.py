@@ -1,0 +1,38 @@
+"""Pictures and text of one episode: its posterior and its readings so far."""
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from active_env.engine.state import State
+from active_env.reporting.view import view_of
+
+
+def _headline(state: State) -> str:
+    return (
+        f"{state.problem.name}: {state.n_samples[0]} readings, {state.spent[0]:g} paid, "
+        f"posterior cost {state.cost[0]:.3g}"
+    )
+
+
+def as_text(state: State) -> str:
+    lines = [_headline(state), *view_of(state.problem).lines(state)]
+    for time, (source, reading) in enumerate(state.history[0], 1):
+        lines.append(f"{time:4d}  {state.problem.source_names[source]}: {reading:.6g}")
+    return "\n".join(lines) + "\n"
+
+
+def as_figure(state: State) -> Figure:
+    figure = Figure(figsize=(8, 3.2), dpi=80)
+    figure.subplots_adjust(left=0.09, right=0.98, bottom=0.16, top=0.86, wspace=0.28)
+    figure.suptitle(_headline(state), parse_math=False)
+    posterior, readings = figure.subplots(1, 2)
+    view_of(state.problem).draw_posterior(posterior, state)
+    view_of(state.problem).draw_readings(readings, state)
+    return figure
+
+
+def as_image(state: State) -> NDArray[np.uint8]:
+    pixels, (width, height) = FigureCanvasAgg(as_figure(state)).print_to_buffer()  # type: ignore[no-untyped-call]
+    return np.frombuffer(pixels, np.uint8).reshape(height, width, 4)[..., :3].copy()

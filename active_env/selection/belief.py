@@ -1,0 +1,157 @@
+"""Python's half of the model-selection belief: it answers a State's questions."""
+
+import functools
+
+import numpy as np
+from scipy import special
+
+from active_env._compiled.lanes import padded
+from active_env.arrays import Floats, Ints
+from active_env.beliefs.base import NOT_STARTED, Belief
+from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.points import Points
+from active_env.problem import Problem
+from active_env.selection import gains
+from active_env.selection.curves import GaussianCurves
+from active_env.selection.fields import HYPOTHESES, new_fields
+from active_env.selection.goodness_of_fit import CatchAll
+from active_env.selection.particles import CandidateParticles
+from active_env.selection.posterior import ModelPosterior, SelectionArrays
+from active_env.selection.problem import ModelSelection
+
+
+class SelectionBelief(Belief):
+    preference = 9
+    arrays: SelectionArrays
+    problem: ModelSelection
+    cheap_fields = ("mean", "model_probability")
+
+    @staticmethod
+    def fits(problem: Problem) -> bool:
+        return isinstance(problem, ModelSelection)
+
+    @staticmethod
+    def effort(problem: Problem) -> float:
+        assert isinstance(problem, ModelSelection)
+        if not all(isinstance(curves, GaussianCurves) for curves in problem.curves):
+            return 1000
+        numbers = problem.compiled_priors.root.size * (HYPOTHESES if problem.outliers else 1)
+        return 1 + problem.n_sources / 20 + numbers / 300
+
+    def __init__(self, problem: Problem, ledger: Ledger) -> None:
+        super().__init__(problem, ledger)
+        rows, width, curves = self.rows, padded(problem.n_sources), self.problem.curves
+        is_gaussian = np.array([isinstance(one, GaussianCurves) for one in curves])
+        self.fields = new_fields(self.problem.compiled_priors, rows)
+        self.arrays = SelectionArrays(
+            ledger,
+            ModelPosterior(
+                error=np.zeros(padded(rows)),
+                probability=np.zeros((rows, len(curves))),
+                leader=np.zeros(padded(rows), np.int64),
+            ),
+            self.fields,
+            log_prior=np.log(self.problem.model_prior),
+            is_gaussian=is_gaussian,
+            needs_python=not is_gaussian.all(),
+            learned=np.full(rows, NOT_STARTED),
+            assisted=np.full(rows, NOT_STARTED),
+            totals=np.zeros((rows, width)),
+        )
+        self._particles = {
+            model: CandidateParticles(self.problem, model, ledger, self.fields)
+            for model in np.flatnonzero(~is_gaussian).tolist()
+        }
+
+    def assist(self, rows: Ints) -> None:
+        assisted, n_samples = self.arrays.assisted, self.ledger.n_samples
+        for row in rows[assisted[rows] != n_samples[rows]].tolist():
+            for particles in self._particles.values():
+                particles.catch_up(row, assisted[row])
+            assisted[row] = n_samples[row]
+
+    @functools.cached_property
+    def _catch_all(self) -> CatchAll:
+        return CatchAll(self.problem, self.ledger)
+
+    def fit_p_value(self, rows: Ints) -> Floats:
+        other = self._catch_all.log_evidence(rows, self.ledger.starts[rows] * self.rows + rows)
+        best = self.fields.log_evidence[rows].max(axis=1)
+        return np.asarray(np.exp(np.minimum(best - other, 0)))
+
+    def probability(self, rows: Ints) -> Floats:
+        return self.arrays.posterior.probability.take(rows, axis=0)
+
+    def model_mean(self, rows: Ints) -> Floats:
+        return self.fields.mean[rows, self.fields.pooled, :, : self.problem.n_sources]
+
+    def model_variance(self, rows: Ints) -> Floats:
+        return self.fields.variance[rows, self.fields.pooled, :, : self.problem.n_sources]
+
+    def model_fit(self, rows: Ints) -> Floats:
+        problem, fits = self.problem, self.model_mean(rows)
+        counts = problem.taught(self.ledger.counts[rows])
+        averages = self.arrays.totals[rows, : problem.n_sources] / np.maximum(counts, 1)
+        for model, curves in enumerate(problem.curves):
+            if curves.is_parametric:
+                fits[:, model] = curves.fit(averages, counts / problem.noise**2)
+        return fits
+
+    def _views(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        return self.probability(rows), self.model_mean(rows), self.model_variance(rows)
+
+    def divergence(self, rows: Ints) -> Floats:
+        return gains.divergences(*self._views(rows), self.problem.noise**2)
+
+    def error_reduction(self, rows: Ints) -> Floats:
+        return gains.gains(*self._views(rows), self.fields.priors.noise, self.problem.outliers)
+
+    def mean(self, rows: Ints) -> Floats:
+        return np.asarray(np.einsum("nm,nmk->nk", self.probability(rows), self.model_mean(rows)))
+
+    def _mixture(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        """The weights (n×H×M), means and variances (n×H×M×K) of all hypotheses of all models."""
+        fields = self.fields
+        weights = fields.weight[rows].swapaxes(1, 2) * self.probability(rows)[:, None]
+        place = np.s_[rows, : weights.shape[1], :, : self.problem.n_sources]
+        return weights, fields.mean[place], fields.variance[place]
+
+    def covariance(self, rows: Ints) -> Floats:
+        priors, count = self.fields.priors, self.problem.n_sources
+        weights, means, _ = self._mixture(rows)
+        offsets = means - self.mean(rows)[:, None, None]
+        right = self.fields.root[rows, ..., :count]
+        left = np.broadcast_to(priors.root[:, :count], right.shape) if priors.drift else right
+        weights = np.concatenate([weights, weights.repeat(np.diff(priors.first), axis=2)], axis=2)
+        left, right = (np.concatenate([offsets, side], axis=2) for side in (left, right))
+        left = (left * weights[..., None]).reshape(len(rows), -1, count)
+        total: Floats = left.swapaxes(1, 2) @ right.reshape(left.shape)
+        for model, particles in self._particles.items():
+            total += self.probability(rows)[:, model, None, None] * [
+                *map(particles.covariance, rows)
+            ]
+        return total
+
+    def quantiles(self, rows: Ints, levels: Floats) -> Floats:
+        weights, means, variances = self._mixture(rows)
+        means, sds = means[..., None], np.sqrt(variances)[..., None] + 1e-300
+        each = means + sds * special.ndtri(np.clip(levels, 1e-300, 1 - 1e-16))
+        counted = weights[..., None, None] > 0
+        low = each.min(axis=(1, 2), where=counted, initial=np.inf)
+        high = each.max(axis=(1, 2), where=counted, initial=-np.inf)
+        for _ in range(50):
+            middle = (low + high) / 2
+            with np.errstate(over="ignore"):
+                below = special.ndtr((middle[:, None, None] - means) / sds)
+            too_low = np.einsum("nhm,nhmkq->nkq", weights, below) < levels
+            low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
+        return np.where(levels == 0, -np.inf, np.where(levels == 1, np.inf, high))
+
+    def points(self, rows: Ints) -> Points:
+        raise ValueError("in model selection, use state.model_mean and state.model_variance")
+
+    def mle(self, rows: Ints) -> Floats:
+        raise ValueError(
+            "mle has no meaning in model selection, where each model has its own peak: "
+            "use state.model_fit, or an agent such as TOptimal or BoxHill"
+        )
