@@ -27,7 +27,7 @@ STEPS = {
 }
 
 if __name__ == "__main__":
-    for name in map(task_id, sys.argv[1:] or task_ids()):
+    for name in map(task_id, sys.argv[1:] or task_ids("all")):
         run = train(name, f"runs/shipped/{name}", steps=STEPS.get(name), seed=0, resume=True)
         shutil.copyfile(run.folder / POLICY_FILE, SHIPPED / f"{name}.npz")
         last = run.curve[-1]

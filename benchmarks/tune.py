@@ -26,7 +26,7 @@ def candidates(problem):
 
 def main():
     shipped = json.loads(tuning.SHIPPED.read_text(encoding="utf-8"))
-    for name in sys.argv[1:] or ae.task_ids():
+    for name in sys.argv[1:] or ae.task_ids("all"):
         problem, settings = ae.task(name), {}
         episodes = int(np.clip(100_000 / effort(problem), 1000, 100_000))
         for agent in candidates(problem):

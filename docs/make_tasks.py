@@ -38,7 +38,7 @@ def entry(name):
 
 
 def page():
-    return INTRODUCTION + "".join(map(entry, ae.task_ids()))
+    return INTRODUCTION + "".join(map(entry, ae.task_ids("all")))
 
 
 def draw(name):
@@ -51,5 +51,5 @@ def draw(name):
 
 if __name__ == "__main__":
     (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
-    for name in ae.task_ids():
+    for name in ae.task_ids("all"):
         draw(name)

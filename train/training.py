@@ -103,7 +103,7 @@ def train(
 
 def _command(problem: Problem, settings: Settings, named: str | None) -> str:
     """What repeats the run: a command line, or a call for a problem that has no name there."""
-    if named is None and problem.name in task_ids():
+    if named is None and problem.name in task_ids("all"):
         default = task(problem.name)
         if default.model_fingerprint == problem.model_fingerprint:
             goal = {name: getattr(problem, name) for name in ("c", "beta", "budget")}

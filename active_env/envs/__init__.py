@@ -6,7 +6,7 @@ from active_env.tasks import NAMESPACE, task_ids
 
 
 def register_envs() -> None:
-    for name in [*task_ids(), "Custom-v0"]:
+    for name in [*task_ids("all"), "Custom-v0"]:
         gymnasium.register(
             f"{NAMESPACE}/{name}",
             entry_point="active_env.envs.single:ActiveEnv",

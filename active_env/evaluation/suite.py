@@ -87,7 +87,7 @@ def seed_of(label: str) -> int:
 
 
 def _episodes_of(problem: Problem) -> int:
-    if problem.name in task_ids():
+    if problem.name in task_ids("all"):
         return _FEWER_EPISODES.get(problem.name, _EPISODES)
     return int(round(np.clip(_EPISODES / effort(problem), 300, _EPISODES), -2))
 
@@ -100,7 +100,7 @@ def _labelled(tasks: Iterable[Problem | str] | Problem | str | None) -> dict[str
         raise ValueError("there is no task: name some, or leave tasks out for the whole suite")
     names, labelled = [problem.name for problem in problems.values()], {}
     for problem in problems.values():
-        if problem.name in task_ids():
+        if problem.name in task_ids("all"):
             name_tells = problem.fingerprint == task(problem.name).fingerprint
         else:
             name_tells = names.count(problem.name) == 1
@@ -117,7 +117,7 @@ def _entries(agents: Any, problems: list[Problem]) -> dict[str, list[list[Any]]]
     """By label, task and seed. Whatever is no entry fails here, before anything is played."""
     entries = {}
     for name, entry in ({} if agents in (None, {}) else by_name(agents)).items():
-        if name in task_ids():
+        if name in task_ids("all"):
             raise ValueError(
                 f"{name} is a task, not a label: write {{'mine': {{{name!r}: agent}}}}"
             )
@@ -163,7 +163,7 @@ def _run_task(
                 by_seed[name] = played
             else:
                 left_out[name] = "it has no agent for this task"
-    story = task_module(problem.name).__doc__ if problem.name in task_ids() else None
+    story = task_module(problem.name).__doc__ if problem.name in task_ids("all") else None
     return {
         "task": label,
         **scoring.compared(Results(problem, seed, known, solution), by_seed),

@@ -1,4 +1,7 @@
-"""The suite. A file `some_name_v0.py` here with a function `make` is the task `SomeName-v0`."""
+"""The suite. A file `some_name_v0.py` here with a function `make` is the task `SomeName-v0`.
+
+It belongs to the core track, unless it names another, as in `TRACK = "decision"`.
+"""
 
 import importlib
 import inspect
@@ -23,9 +26,19 @@ def _task_id(module: str) -> str:
 _MODULES = {_task_id(found.name): found.name for found in pkgutil.iter_modules(__path__)}
 
 
-def task_ids() -> list[str]:
-    """The ids of the suite's tasks."""
-    return list(_MODULES)
+def task_ids(track: str = "core") -> list[str]:
+    """The ids of a track's tasks: "core", "decision", or "all" for those of every track."""
+    if track == "all":  # imports no task, so that registering them all is quick
+        return list(_MODULES)
+    if not (found := [name for name in _MODULES if track_of(name) == track]):
+        raise ValueError(
+            checks.unknown("track", track, [*sorted({*map(track_of, _MODULES)}), "all"])
+        )
+    return found
+
+
+def track_of(name: str) -> str:
+    return str(getattr(task_module(name), "TRACK", "core"))
 
 
 def task_id(name: str) -> str:

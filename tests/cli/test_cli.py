@@ -30,7 +30,7 @@ def command(command_line, tmp_path):
 
 
 def test_list(command):
-    assert [entry["task"] for entry in json.loads(command("list --json")[1])] == ae.task_ids()
+    assert [entry["task"] for entry in json.loads(command("list --json")[1])] == ae.task_ids("all")
     assert "Ramsey-v0" in command("list")[1]
 
 

@@ -210,8 +210,8 @@ def test_the_scores_interval_covers_the_truth():
 
 
 def test_every_task_with_its_own_episodes_is_in_the_suite():
-    assert set(suite._FEWER_EPISODES) <= set(ae.task_ids())
-    assert len(set(map(suite.seed_of, ae.task_ids()))) == len(ae.task_ids())
+    assert set(suite._FEWER_EPISODES) <= set(ae.task_ids("all"))
+    assert len(set(map(suite.seed_of, ae.task_ids("all")))) == len(ae.task_ids("all"))
 
 
 def test_the_plot_shows_the_split_and_the_optimums_stops():

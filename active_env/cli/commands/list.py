@@ -12,7 +12,7 @@ def command(as_json: Json = False) -> None:
     Example: active-env list
     """
     entries: list[dict[str, Any]] = []
-    for name in task_ids():
+    for name in task_ids("all"):
         problem, story = task(name), task_module(name).__doc__ or ""
         facts = {"sources": problem.n_sources, "c": problem.c, "budget": problem.budget}
         entries.append({"task": name, **facts, "description": story.partition("\n")[0]})
