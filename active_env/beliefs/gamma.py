@@ -13,7 +13,6 @@ from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.moments import Moments
 from active_env.beliefs.points import Points, even_levels
 from active_env.problem import Problem
-from active_env.problem.snapshot import scipy_name
 
 
 def explained_share(shape: Floats, added_shape: Floats) -> Floats:
@@ -59,7 +58,7 @@ class GammaBelief(Belief):
     @staticmethod
     def fits(problem: Problem) -> bool:
         prior = problem.prior
-        is_gamma = scipy_name(prior.parts[0].dist) in ("expon", "erlang", "gamma")
+        is_gamma = prior.families[0] in ("expon", "erlang", "gamma")
         is_conjugate = is_gamma and prior.lower[0] == 0
         return is_conjugate and all(one.gamma_of_rate for one in problem.likelihoods)
 

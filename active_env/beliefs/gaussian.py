@@ -112,7 +112,7 @@ class GaussianBelief(Belief):
         coefficients, offset, sd = map(np.array, zip(*forms, strict=True))
         self.arrays = Gaussians(
             self.moments,
-            np.linalg.cholesky(problem.prior.covariance).T.copy(),
+            np.linalg.cholesky(problem.prior.covariance).T.astype(float, order="C"),
             coefficients,
             offset,
             noise=sd**2,

@@ -6,7 +6,7 @@ import numpy as np
 
 from active_env._compiled.lanes import padded
 from active_env.arrays import Floats
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 
 
 class Moments(NamedTuple):

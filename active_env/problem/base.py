@@ -21,7 +21,7 @@ from active_env.problem.fisher import Fisher
 from active_env.problem.immutable import Immutable
 from active_env.problem.likelihoods import make_likelihood
 from active_env.problem.likelihoods.laws import SCIPY, Laws
-from active_env.problem.prior import Prior
+from active_env.problem.priors import as_prior
 from active_env.problem.snapshot import snapshot
 from active_env.problem.source import Source
 
@@ -61,7 +61,7 @@ class Problem(Immutable):
         name: str = "Custom",
     ) -> None:
         self._set_goal(c, beta, budget, name)
-        self.prior = prior if isinstance(prior, Prior) else Prior(prior)
+        self.prior = as_prior(prior)
         if not isinstance(aim, Aim | None):
             raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
         self.aim = (aim or Variance()).bound(self.prior, weights)

@@ -7,7 +7,7 @@ import numpy as np
 from active_env._compiled import compiled
 from active_env.arrays import Bools, Floats, Singles
 from active_env.problem.likelihoods import Likelihood
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 
 _TABLE_POINTS = 2049
 _CHUNK = 4096

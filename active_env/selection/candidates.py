@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from active_env import checks
 from active_env.arrays import Floats
 from active_env.problem.immutable import Immutable
-from active_env.problem.prior import Prior
+from active_env.problem.priors import as_prior
 from active_env.problem.snapshot import snapshot
 from active_env.selection.curves import Curves, GaussianCurves, NonlinearCurves, square_root
 from active_env.selection.locations import as_argument, finite, one_each, squared_distances
@@ -171,7 +171,7 @@ class NonlinearModel(Candidate):
         super().__init__(name)
         if not callable(curve):
             raise TypeError(f"curve must be a function of x and theta, not {curve!r}")
-        self.curve, self.prior = snapshot(curve).value, Prior(prior)
+        self.curve, self.prior = snapshot(curve).value, as_prior(prior)
 
     def place(self, points: Floats, label: str) -> NonlinearCurves:
         return NonlinearCurves(_bound(self.curve), self.prior, points, label)

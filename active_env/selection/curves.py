@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from active_env._compiled import compiled, inlined
 from active_env.arrays import Floats, Ints
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 from active_env.problem.snapshot import snapshot
 from active_env.selection.locations import as_argument
 

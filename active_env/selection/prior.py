@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from active_env import chance
 from active_env.arrays import Floats, Keys
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 from active_env.selection.candidates import Candidate
 from active_env.selection.locations import one_each
 

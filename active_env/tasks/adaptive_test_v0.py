@@ -17,7 +17,7 @@ from scipy import special, stats
 
 from active_env.banks import BankProblem, read_bank
 from active_env.problem import Problem
-from active_env.problem.prior import Prior
+from active_env.problem.priors import as_prior
 from active_env.problem.source import Source
 
 
@@ -32,7 +32,7 @@ def item(slope: float, difficulty: float) -> Source:
 
 def make(bank: str | os.PathLike[str] | None = None, prior: Any = None) -> Problem:
     prior = stats.norm(0, 1) if prior is None else prior
-    if Prior(prior).is_vector:
+    if as_prior(prior).is_vector:
         raise TypeError(f"prior must be one distribution, such as stats.norm(50, 10), not {prior}")
     if bank is not None:
         return BankProblem(prior, read_bank(bank), c=200, budget=60)

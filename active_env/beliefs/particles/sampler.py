@@ -12,7 +12,7 @@ from active_env.beliefs.base import NOT_STARTED
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.particles.space import FreeCoordinates
 from active_env.beliefs.particles.tempering import LogLikelihood, absorb
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 
 
 class Particles:

@@ -5,7 +5,7 @@ from scipy import special
 
 from active_env._compiled import compiled
 from active_env.arrays import Floats
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 
 _STEPS = 2600
 _SCORES = np.linspace(-6.5, 6.5, _STEPS + 1)

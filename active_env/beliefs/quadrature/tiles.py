@@ -10,7 +10,7 @@ from active_env.beliefs.quadrature.axis import Axis
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
 from active_env.beliefs.quadrature.signals import Signals
 from active_env.problem import Problem
-from active_env.problem.prior import UNCHECKED_SHARE
+from active_env.problem.priors import UNCHECKED_SHARE
 
 NOT_BUILT = -1
 LOWEST_LOG = -1e37

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from active_env.arrays import Floats, Ints
 from active_env.problem.immutable import Immutable
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 
 
 class Posteriors(Protocol):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from active_env.arrays import Floats, Ints
 from active_env.problem.aims.base import Aim, Posteriors
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 
 
 class Variance(Aim):

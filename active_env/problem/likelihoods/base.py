@@ -11,7 +11,7 @@ from active_env.arrays import Floats
 from active_env.kinds import choose
 from active_env.problem.likelihoods.laws import IMPOSSIBLE, OUTSIDE_SLOPE, SCIPY
 from active_env.problem.likelihoods.quantiles import standard_quantiles
-from active_env.problem.prior import Prior
+from active_env.problem.priors import Prior
 from active_env.problem.snapshot import scipy_name
 from active_env.problem.source import Source
 from active_env.tracing import Graph, trace

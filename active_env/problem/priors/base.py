@@ -1,0 +1,113 @@
+"""The interface of priors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from active_env import chance
+from active_env.arrays import Bools, Floats, Keys
+from active_env.kinds import choose
+from active_env.problem.immutable import Immutable
+from active_env.problem.snapshot import scipy_name
+
+MAX_PARTS = 64
+# A source must be valid on all but this share of the prior. Past it, invalid means impossible.
+UNCHECKED_SHARE = 1e-10
+_PRIMES = [n for n in range(2, 312) if all(n % divisor for divisor in range(2, n))]
+
+
+class Prior(Immutable):
+    """Arrays of θ have its m parts on the first axis, even when there is only one.
+
+    A kind of prior defines `sample`, `quantiles` and `log_density`. Its `__init__` sets `is_vector`
+    and `digest`, and ends with `_describe`. Users give an instance of it; or, if it has a static
+    method `fits(given)`, anything that fits, which is then the one argument of its `__init__`.
+    """
+
+    is_vector: bool  # whether users' functions get θ with an axis of parts
+    digest: str  # equal digests mean equal priors
+    is_normal = False  # if so, it has `mix`
+    # If it has a density: each part's own distribution, with `logpdf`, `cdf`, `sf` and `ppf`.
+    parts: tuple[Any, ...] = ()
+
+    def _describe(self, mean: Floats, covariance: Floats, lower: Floats, upper: Floats) -> None:
+        """Set the attributes that follow from these moments and each part's support."""
+        self.size = len(mean)
+        if not 1 <= self.size <= MAX_PARTS:
+            raise ValueError(f"θ must have from 1 to {MAX_PARTS} parts, not {self.size}")
+        self.mean, self.covariance, self.sd = mean, covariance, np.sqrt(np.diag(covariance))
+        self.lower, self.upper = lower, upper
+        low, self.median, high = self.quantiles(np.array([0.25, 0.5, 0.75])).T
+        # Unlike the SD, this stays near the bulk of a prior with heavy tails.
+        self.spread = np.maximum((high - low) / 1.349, 1e-3 * self.sd)
+        self.probes = self.sample(_probe_levels(self.size))
+
+    def sample(self, uniforms: Floats) -> Floats:
+        """m×n: draws of θ, from m×n independent uniform numbers."""
+        raise NotImplementedError
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each part's quantiles, at levels that are shared or given for each part."""
+        raise NotImplementedError
+
+    def log_density(self, theta: Floats) -> Floats:
+        """The normalised log density at each column of θ."""
+        raise NotImplementedError
+
+    @property
+    def families(self) -> list[str | None]:
+        """For each part, the name of its family if that is one of scipy.stats's own."""
+        names = [scipy_name(getattr(part, "dist", None)) for part in self.parts]
+        return names or [None] * self.size
+
+    @property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """The parts, in groups that are independent of each other."""
+        return (tuple(range(self.size)),)
+
+    def marginal(self, parts: Sequence[int]) -> "Prior":
+        """The prior of a vector of these parts, which are one or more whole groups, in order."""
+        return self._with(is_vector=True)
+
+    def mix(self, scores: Floats) -> Floats:
+        """θ of a normal prior, from independent standard normal scores."""
+        raise NotImplementedError
+
+    def draw(self, episode_keys: Keys) -> Floats:
+        """m×n: the true θ of each episode."""
+        return self.sample(
+            chance.uniform_table(episode_keys, chance.FOR_THETA, np.arange(self.size))
+        )
+
+    def central_box(self, outside: float) -> Floats:
+        """m×2: each part's range, but for this share of its mass."""
+        return self.quantiles(np.array([outside / 2, 1 - outside / 2]))
+
+    def inside(self, theta: Floats) -> Floats:
+        """Move values that rounded onto an end of the support, where models often break."""
+        lowest = np.nextafter(self.lower + 1e-150 * self.sd, np.inf)
+        highest = np.nextafter(self.upper - 1e-150 * self.sd, -np.inf)
+        return np.clip(theta, lowest[:, None], highest[:, None])
+
+    def is_in_gap(self, theta: Floats) -> Bools:
+        """For each column of θ: whether the density is 0 there, between the support's ends."""
+        at_end = ((theta == self.lower[:, None]) | (theta == self.upper[:, None])).any(axis=0)
+        return np.asarray((self.log_density(theta) == -np.inf) & ~at_end)
+
+
+def as_prior(given: Any) -> Prior:
+    """What a user gave as a prior, checked and copied."""
+    if isinstance(given, Prior):
+        return given
+    return choose(Prior, given)(given)  # type: ignore[call-arg]
+
+
+def _probe_levels(size: int) -> Floats:
+    """Points spread evenly over the unit cube, and far into each part's tails."""
+    tails = np.geomspace(UNCHECKED_SHARE / 2, 1e-3, 8)
+    count = max(1024, 512 + 16 * size)
+    levels = np.arange(1.0, count + 1) * np.sqrt(_PRIMES[:size])[:, None] % 1.0
+    for part in range(size):
+        levels[part, 512 + 16 * part : 528 + 16 * part] = [*tails, *(1 - tails)]
+    return np.asarray(levels)
