@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from active_env import checks
 from active_env.arrays import Ints, Singles
 from active_env.engine import rules
-from active_env.envs.base import EpisodesView
+from active_env.envs.base import EpisodesView, info_of
 from active_env.problem import Problem
 
 Infos = list[dict[str, Any]]
@@ -47,7 +47,7 @@ class ActiveVecEnv(EpisodesView, VecEnv):
             self._start(False, np.array(fixed), np.transpose(chosen))
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = self._infos(np.arange(self.num_envs))
+        self.reset_infos = self._infos(slice(None))
         return self._episodes.observations.copy()
 
     def step_async(self, actions: Any) -> None:
@@ -66,34 +66,24 @@ class ActiveVecEnv(EpisodesView, VecEnv):
         return episodes.observations.copy(), rewards, dones, infos
 
     def _outcome(self, finished: Ints) -> tuple[Singles, Infos]:
-        infos = self._infos(np.arange(self.num_envs))
-        for row, last in zip(finished, self._episodes.observations[finished], strict=True):
+        episodes, infos = self._episodes, self._infos(slice(None))
+        stopped = episodes.actions[finished] == self.problem.n_sources
+        ends = finished.tolist(), episodes.observations[finished], stopped.tolist()
+        for row, last, stop in zip(*ends, strict=True):
             info = infos[row]
             info["terminal_observation"] = last
-            info["episode"] = {"r": -info["total_cost"], "l": self._length(row)}  # as Monitor's
-        return self._episodes.report[rules.REWARD].astype(np.float32), infos
-
-    def _length(self, row: int) -> int:
-        episodes = self._episodes
-        return int(episodes.n_samples[row] + (episodes.actions[row] == self.problem.stop))
+            info["episode"] = {"r": -info["total_cost"], "l": info["n_samples"] + stop}  # Monitor's
+        return episodes.report[rules.REWARD].astype(np.float32), infos
 
     def _note_starts(self, rows: Ints) -> None:
         for row, info in zip(rows, self._infos(rows), strict=True):
             self.reset_infos[row] = info
 
-    def _infos(self, rows: Ints) -> Infos:
+    def _infos(self, rows: Ints | slice) -> Infos:
         episodes = self._episodes
         columns = episodes.report[rules.POSTERIOR_COST :, rows].tolist()
-        infos: Infos = [
-            {"n_samples": n_samples, "posterior_cost": cost, "total_cost": total, "loss": loss}
-            for n_samples, cost, total, loss in zip(
-                episodes.n_samples[rows].tolist(), *columns, strict=True
-            )
-        ]
-        if self._has_masks:
-            for info, mask in zip(infos, self.action_masks()[rows].view(np.int8), strict=True):
-                info["action_mask"] = mask
-        return infos
+        masks = [self.action_masks()[rows]] if self._has_masks else []
+        return list(map(info_of, episodes.n_samples[rows].tolist(), *columns, *masks))
 
     def _rows(self, indices: VecEnvIndices) -> Ints:
         """Negative indices count from the end, and one out of range raises."""

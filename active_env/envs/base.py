@@ -21,6 +21,21 @@ def stream_key(generator: np.random.Generator, size: int | None = None) -> Any:
     return generator.integers(2**64, size=size, dtype=np.uint64)
 
 
+def info_of(
+    n_samples: Any, posterior_cost: Any, total_cost: Any, loss: Any, mask: Any = None
+) -> dict[str, Any]:
+    """Every env's info, from one episode's values or from a batch's arrays."""
+    info = {
+        "n_samples": n_samples,
+        "posterior_cost": posterior_cost,
+        "total_cost": total_cost,
+        "loss": loss,
+    }
+    if mask is not None:
+        info["action_mask"] = mask.view(np.int8)  # as `Discrete.sample` takes it
+    return info
+
+
 class EpisodesView:
     np_random: Any
     _seeded_by: Any = None  # the generator that gave the stream's key

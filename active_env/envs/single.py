@@ -7,10 +7,10 @@ import numpy as np
 
 from active_env.arrays import Bools, Singles
 from active_env.engine import rules
-from active_env.envs.base import RENDER_MODES, EpisodesView
+from active_env.envs.base import RENDER_MODES, EpisodesView, info_of
 from active_env.problem import Problem
 
-_STEP = rules.ACT | rules.OBSERVE
+_STEP, _INT64 = rules.ACT | rules.OBSERVE, np.int64
 
 
 class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
@@ -34,29 +34,20 @@ class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
         theta = self._checked_theta(options)
         super().reset(seed=seed)
         self._start(seed is not None, None, theta)
-        observation, _, _, _, info = self._outcome()
-        return observation, info
+        _, cost, total_cost, loss = self._episodes.first_report.tolist()
+        info = info_of(0, cost, total_cost, loss, self.action_masks() if self._has_masks else None)
+        return self._episodes.first_observation.copy(), info
 
     def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
         episodes = self._episodes
-        if type(action) is np.int64 or (type(action) is int and 0 <= action < 2**30):
+        if (kind := type(action)) is _INT64 or (kind is int and 0 <= action < 2**30):
             episodes.actions[0] = action
         else:
             episodes.set_actions(action, 1)
         episodes.run(_STEP)
-        return self._outcome()
-
-    def _outcome(self) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        episodes = self._episodes
-        reward, posterior_cost, total_cost, loss = episodes.first_report.tolist()
-        info = {
-            "n_samples": episodes.n_samples.item(),
-            "posterior_cost": posterior_cost,
-            "total_cost": total_cost,
-            "loss": loss,
-        }
-        if self._has_masks:
-            info["action_mask"] = self.action_masks().view(np.int8)
+        reward, cost, total_cost, loss = episodes.first_report.tolist()
+        mask = self.action_masks() if self._has_masks else None
+        info = info_of(episodes.n_samples.item(), cost, total_cost, loss, mask)
         return episodes.first_observation.copy(), reward, episodes.over.item(), False, info
 
     def action_masks(self) -> Bools:

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from active_env import checks
 from active_env.arrays import Bools, Floats, Singles
 from active_env.engine import rules
-from active_env.envs.base import RENDER_MODES, EpisodesView, stream_key
+from active_env.envs.base import RENDER_MODES, EpisodesView, info_of, stream_key
 from active_env.problem import Problem
 
 _INT64 = np.dtype(np.int64)
@@ -48,6 +48,9 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
         self._starts_at_once = self.autoreset_mode == AutoresetMode.SAME_STEP
         self._shape = (self.num_envs,)
         self._all, self._none = np.ones(self._shape, bool), np.zeros(self._shape, bool)
+        self._marks = [
+            f"_{key}" for key in info_of(0, 0, 0, 0, self._all if self._has_masks else None)
+        ]
 
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
@@ -100,19 +103,11 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
         return observations, report[rules.REWARD], over, self._none.copy(), info
 
     def _info(self, report: Floats, present: Bools) -> dict[str, Any]:
-        present = present.copy()
-        info = {
-            "n_samples": self._episodes.n_samples.copy(),
-            "_n_samples": present,
-            "posterior_cost": report[rules.POSTERIOR_COST],
-            "_posterior_cost": present,
-            "total_cost": report[rules.TOTAL_COST],
-            "_total_cost": present,
-            "loss": report[rules.LOSS],
-            "_loss": present,
-        }
-        if self._has_masks:
-            info["action_mask"], info["_action_mask"] = self.action_masks().view(np.int8), present
+        """Gymnasium marks the envs that have each key under that key with a leading _."""
+        present, mask = present.copy(), self.action_masks() if self._has_masks else None
+        info = info_of(self._episodes.n_samples.copy(), report[1], report[2], report[3], mask)
+        for mark in self._marks:
+            info[mark] = present
         return info
 
     def _start_finished(self, over: Bools, observations: Singles, info: dict[str, Any]) -> None:
