@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from active_env.arrays import Floats, Ints
-from active_env.beliefs.ledger import Ledger
+from active_env.arrays import Floats, Ints, Keys
+from active_env.beliefs import draws
+from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.lookahead import Terms, explained_shares
 from active_env.beliefs.moments import Moments, new_moments
 from active_env.beliefs.points import Points
@@ -82,15 +83,48 @@ class Belief(ABC):
     def points(self, rows: Ints) -> Points:
         """Each posterior as weighted values of θ."""
 
+    def fine_points(self, rows: Ints) -> Points:
+        """As `points`, but so many that a function with jumps has its mean within 0.2% of them."""
+        return self.points(rows)
+
     def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats:
         """n×…: the posterior mean of a function from m×N values of θ to …×N numbers."""
-        return np.concatenate([points.expect(function) for _, points in self.batches(rows)])
+        batches = self.batches(rows, fine=True)
+        return np.concatenate([points.expect(function) for _, points in batches])
 
-    def batches(self, rows: Ints) -> Iterator[tuple[Ints, Points]]:
+    def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
+        """n×m×count independent draws. A row's depend only on its posterior and on its key.
+
+        By default they are points, which a continuous prior's draws leave by Metropolis steps.
+        """
+        batches = self.batches(rows, fine=True)
+        each = zip(rows, keys, (one for _, points in batches for one in points.each()), strict=True)
+        if not self.problem.prior.parts:
+            return np.array([draws.picked(*points, key, count) for _, key, points in each])
+        return np.array(
+            [draws.moved(*points, self.log_density(row), key, count) for row, key, points in each]
+        )
+
+    def log_likelihood(self, sources: Ints, readings: Floats) -> Callable[[Floats], Floats]:
+        """Of these readings, as a function of m×N values of θ, up to a constant."""
+        read = {k: self.problem.likelihoods[k] for k in sorted(set(sources.tolist()))}
+        parts = [(one, one.of_readings(readings[sources == k])) for k, one in read.items()]
+
+        def total(theta: Floats) -> Floats:
+            return sum((of(one.parameters(theta)) for one, of in parts), np.zeros(theta.shape[1]))
+
+        return total
+
+    def log_density(self, row: int) -> Callable[[Floats], Floats]:
+        """A row's posterior, as a function of m×N values of θ, up to a constant."""
+        prior, log_likelihood = self.problem.prior, self.log_likelihood(*history(self.ledger, row))
+        return lambda theta: prior.log_density(theta) + log_likelihood(prior.inside(theta))
+
+    def batches(self, rows: Ints, fine: bool = False) -> Iterator[tuple[Ints, Points]]:
         """The rows and their points, a few at a time."""
         at, count = 0, 1
         while at < len(rows):
-            points = self.points(some := rows[at : at + count])
+            points = (self.fine_points if fine else self.points)(some := rows[at : at + count])
             yield some, points
             at, count = at + count, max(1, _POINTS_AT_A_TIME * len(some) // len(points.mass))
 

@@ -7,11 +7,13 @@ from scipy import special
 
 from active_env._compiled import compiled_methods
 from active_env._compiled.lanes import WIDTH, Lanes, load, padded, store
-from active_env.arrays import Floats, Ints
+from active_env.arrays import Floats, Ints, Keys
+from active_env.beliefs import draws
 from active_env.beliefs.base import Belief
+from active_env.beliefs.cubature import gamma_rule, normal_rule
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.moments import Moments
-from active_env.beliefs.points import Points, even_levels
+from active_env.beliefs.points import Points
 from active_env.problem import Problem
 
 
@@ -77,7 +79,11 @@ class GammaBelief(Belief):
         )
 
     def points(self, rows: Ints) -> Points:
-        return Points.of(self.quantiles(rows, even_levels(1)[0]))
+        standard = np.array([gamma_rule(shape) for shape in self.arrays.shape[rows].tolist()])
+        return Points.of(standard[:, None] / self.arrays.rate[rows, None, None], normal_rule(1)[1])
+
+    def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
+        return self.quantiles(rows, draws.levels(keys, 1, count))
 
     def explained_variance(self, rows: Ints, weights: Floats) -> Floats:
         share = explained_share(self.arrays.shape[rows, None], self.arrays.source_shape)

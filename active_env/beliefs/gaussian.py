@@ -6,12 +6,13 @@ import numpy as np
 from scipy import optimize, special
 
 from active_env._compiled import Ref, compiled_methods, inlined, kernel
-from active_env.arrays import Floats, Ints
-from active_env.beliefs import potter
+from active_env.arrays import Floats, Ints, Keys
+from active_env.beliefs import draws, potter
 from active_env.beliefs.base import Belief
+from active_env.beliefs.cubature import normal_rule
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.moments import Moments
-from active_env.beliefs.points import Points, even_levels
+from active_env.beliefs.points import Points
 from active_env.problem import Problem
 
 
@@ -123,9 +124,19 @@ class GaussianBelief(Belief):
         )
         self._ref = Ref(self.arrays)
 
-    def points(self, rows: Ints) -> Points:
-        scores = special.ndtri(even_levels(self.problem.prior.size))
-        return Points.of(self.arrays.mean[rows, :, None] + self.arrays.root[rows].mT @ scores)
+    def _at_scores(self, rows: Ints, scores: Floats) -> Floats:
+        return np.asarray(self.arrays.mean[rows, :, None] + self.arrays.root[rows].mT @ scores)
+
+    def points(self, rows: Ints, fine: bool = False) -> Points:
+        scores, mass = normal_rule(self.problem.prior.size, fine)
+        return Points.of(self._at_scores(rows, scores), mass)
+
+    def fine_points(self, rows: Ints) -> Points:
+        return self.points(rows, fine=True)
+
+    def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
+        levels = draws.levels(keys, self.problem.prior.size, count)
+        return self._at_scores(rows, special.ndtri(levels))
 
     def explained_variance(self, rows: Ints, weights: Floats) -> Floats:
         explained = np.empty((len(rows), self.problem.n_sources))

@@ -1,7 +1,6 @@
 """The base of beliefs that Python updates, and that hold each posterior as weighted points."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +45,6 @@ class WeightedBelief(Belief):
     @abstractmethod
     def learn(self, row: int, learned: int) -> None:
         """Take in `history(ledger, row, learned)`; or, given NOT_STARTED, all from the prior."""
-
-    def log_likelihood(self, sources: Ints, readings: Floats) -> Callable[[Floats], Floats]:
-        """Of these readings, as a function of m×N values of θ, up to a constant."""
-        read = {k: self.problem.likelihoods[k] for k in sorted(set(sources.tolist()))}
-        parts = [(one, one.of_readings(readings[sources == k])) for k, one in read.items()]
-
-        def total(theta: Floats) -> Floats:
-            return sum((of(one.parameters(theta)) for one, of in parts), np.zeros(theta.shape[1]))
-
-        return total
 
     def assist(self, rows: Ints) -> None:
         prior, learned, times = self.problem.prior, self.arrays.learned, self.ledger.n_samples

@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from active_env import chance
+from active_env import chance, checks
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.base import Belief
 from active_env.beliefs.ledger import Ledger
@@ -149,6 +149,32 @@ class State:
         values = self._belief.quantiles(self._rows, levels.ravel())
         return values if levels.ndim else values[..., 0]
 
+    def sample(self, count: int) -> NDArray[Any]:
+        """n×count×m: draws from the posterior, new at each call and reproducible by episode."""
+        self.require_current("sample")
+        count = checks.whole("the number of draws", count, 1, 10**8)
+        keys = chance.episode_keys(~self._ledger.key[self._rows], self._next_draw())
+        draws = self._belief.sample(self._rows, keys, count).swapaxes(0, 1)
+        return np.moveaxis(self.problem.prior.shown(draws).reshape(draws.shape), 0, 2).copy()
+
+    def expect(self, function: Callable[[Any], ArrayLike]) -> Floats:
+        """n: the posterior mean of `function(theta)`; of a condition, its probability.
+
+        Like a source's functions, it gets many θ at once, with a vector's parts first.
+        """
+        self.require_current("expect")
+
+        def values(theta: Floats) -> Floats:
+            given = np.asarray(function(self.problem.prior.shown(theta)))
+            if given.shape[-1:] not in ((), theta.shape[1:]):
+                raise ValueError(
+                    f"the function must give one number for each θ, but gave shape {given.shape} "
+                    f"for {theta.shape[1]} of them. A vector's parts are theta[0], theta[1], …"
+                )
+            return given.astype(float, casting="same_kind", copy=False)
+
+        return self._belief.expect(self._rows, values)
+
     @Field
     def mle(self) -> Floats:
         """n×m: the likelihood's peak within the prior's central 1−10⁻⁶."""
@@ -235,9 +261,11 @@ class State:
     def uniform(self) -> Floats:
         """n: the agent's own random numbers, new at each call and reproducible by episode."""
         self.require_current("uniform")
-        numbers = (self.n_samples << 16) + self._draws
+        return chance.uniforms(self._ledger.key[self._rows], chance.FOR_AGENT, self._next_draw())
+
+    def _next_draw(self) -> Ints:
         vars(self)["_draws"] += 1
-        return chance.uniforms(self._ledger.key[self._rows], chance.FOR_AGENT, numbers)
+        return (self.n_samples << 16) + (self._draws - 1)
 
     def __repr__(self) -> str:
         return f"State({len(self)} episodes of {self.problem.name})"

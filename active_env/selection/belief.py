@@ -1,17 +1,25 @@
 """Python's half of the model-selection belief: it answers a State's questions."""
 
 import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import special
 
 from active_env._compiled.lanes import padded
-from active_env.arrays import Floats, Ints
+from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs.base import NOT_STARTED, Belief
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
 from active_env.selection import gains
+from active_env.selection.components import (
+    NormalField,
+    PointField,
+    drifted_root,
+    mixture_mean,
+    mixture_sample,
+)
 from active_env.selection.curves import GaussianCurves
 from active_env.selection.fields import HYPOTHESES, new_fields
 from active_env.selection.goodness_of_fit import CatchAll
@@ -146,6 +154,26 @@ class SelectionBelief(Belief):
             too_low = np.einsum("nhm,nhmkq->nkq", weights, below) < levels
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         return np.where(levels == 0, -np.inf, np.where(levels == 1, np.inf, high))
+
+    def _components(self, row: int) -> Iterator[tuple[float, NormalField | PointField]]:
+        """The weight and the field of each hypothesis of each model that is not ruled out."""
+        priors, count = self.fields.priors, self.problem.n_sources
+        weights, means, _ = self._mixture(np.array([row]))
+        for (slot, model), weight in np.ndenumerate(weights[0]):
+            if weight > 1e-12 and model in self._particles:
+                yield weight, self._particles[model].field(row)
+            elif weight > 1e-12:
+                own = np.s_[priors.first[model] : priors.first[model + 1], :count]
+                root = self.fields.root[row, slot][own]
+                root = drifted_root(priors.root[own], root) if priors.drift else root
+                yield weight, NormalField(means[0, slot, model], root)
+
+    def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats:
+        return np.array([mixture_mean(self._components(row), function) for row in rows])
+
+    def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
+        pairs = zip(map(self._components, rows), keys, strict=True)
+        return np.array([mixture_sample(*pair, count) for pair in pairs])
 
     def points(self, rows: Ints) -> Points:
         raise ValueError("in model selection, use state.model_mean and state.model_variance")

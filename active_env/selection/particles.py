@@ -5,10 +5,11 @@ import numpy as np
 from active_env._compiled import compiled
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import NOT_STARTED
-from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.particles.sampler import Particles
 from active_env.beliefs.particles.tempering import LogLikelihood
 from active_env.problem.likelihoods.laws import IMPOSSIBLE
+from active_env.selection.components import PointField
 from active_env.selection.curves import HUGE, NonlinearCurves
 from active_env.selection.fields import Fields
 from active_env.selection.problem import ModelSelection
@@ -31,6 +32,7 @@ class CandidateParticles:
 
     def __init__(self, problem: ModelSelection, model: int, ledger: Ledger, fields: Fields) -> None:
         self._problem, self._model, self._fields = problem, model, fields
+        self._ledger = ledger
         self._particles = Particles(self._curves.prior, ledger, PARTICLES, model)
         _, self._distinct, self._twin = np.unique(
             problem.locations, axis=0, return_index=True, return_inverse=True
@@ -91,6 +93,16 @@ class CandidateParticles:
             values = np.nan_to_num(np.clip(values, -HUGE, HUGE))
         mean = values @ self._particles.weights[row]
         return mean, values - mean[:, None]
+
+    def field(self, row: int) -> PointField:
+        prior, read = self._curves.prior, history(self._ledger, row)
+        log_likelihood = self._likelihood(*read) if len(read[0]) else lambda theta: np.zeros(1)
+        return PointField(
+            self._particles.theta[row],
+            self._particles.weights[row],
+            lambda theta: np.nan_to_num(np.clip(self._curves.at(theta), -HUGE, HUGE)),
+            lambda theta: prior.log_density(theta) + log_likelihood(prior.inside(theta)),
+        )
 
     def covariance(self, row: int) -> Floats:
         offsets = self._spread(row)[1][self._twin]

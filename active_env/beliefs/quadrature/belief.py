@@ -16,6 +16,7 @@ from active_env.beliefs.points import Points
 from active_env.beliefs.quadrature import queries
 from active_env.beliefs.quadrature.mesh import WHOLE, Mesh, Slots
 from active_env.beliefs.quadrature.peak import likelihood_peaks
+from active_env.beliefs.quadrature.refinement import refined_points
 from active_env.beliefs.quadrature.rule import lobatto, make_rule
 from active_env.beliefs.quadrature.signals import Signals
 from active_env.beliefs.quadrature.tiles import TileStore
@@ -220,6 +221,11 @@ class QuadratureBelief(Belief):
 
     def points(self, rows: Ints) -> Points:
         return self._points(rows)[0]
+
+    def fine_points(self, rows: Ints) -> Points:
+        tiles, weights, starts = self._weights(rows)
+        boxes = self.mesh.tiles.start[tiles], self.mesh.tiles.width[tiles]
+        return refined_points(self, self._store.axes, rows, *boxes, weights.sum(axis=1), starts)
 
     def explained_variance(
         self, rows: Ints, weights: Floats, sources: Ints | None = None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from active_env import chance
 from active_env.arrays import Bools, Floats, Keys
@@ -79,6 +80,12 @@ class Prior(Immutable):
         return self.sample(
             chance.uniform_table(episode_keys, chance.FOR_THETA, np.arange(self.size))
         )
+
+    def shown(self, theta: Floats) -> NDArray[Any]:
+        """θ as users' functions get it: read-only, with an axis of parts only for a vector."""
+        shown = (theta if self.is_vector else theta[0]).view()
+        shown.flags.writeable = False
+        return shown
 
     def central_box(self, outside: float) -> Floats:
         """m×2: each part's range, but for this share of its mass."""
