@@ -61,7 +61,7 @@ class Bank:
 
 
 class _ItemLikelihood(FiniteLikelihood):
-    """Keeps the chance of a slip on a steep item, which 1 − P(right) would round to 0."""
+    """Stored logs know a steep item by the digits of P(wrong), which 1 − P(right) would lose."""
 
     def __init__(self, likelihood: Likelihood, item: Item) -> None:
         vars(self).update(vars(likelihood))

@@ -108,12 +108,8 @@ class Belief(ABC):
     def log_likelihood(self, sources: Ints, readings: Floats) -> Callable[[Floats], Floats]:
         """Of these readings, as a function of m×N values of θ, up to a constant."""
         read = {k: self.problem.likelihoods[k] for k in sorted(set(sources.tolist()))}
-        parts = [(one, one.of_readings(readings[sources == k])) for k, one in read.items()]
-
-        def total(theta: Floats) -> Floats:
-            return sum((of(one.parameters(theta)) for one, of in parts), np.zeros(theta.shape[1]))
-
-        return total
+        parts = [one.of_readings(readings[sources == k]) for k, one in read.items()]
+        return lambda theta: sum((part(theta) for part in parts), np.zeros(theta.shape[1]))
 
     def log_density(self, row: int) -> Callable[[Floats], Floats]:
         """A row's posterior, as a function of m×N values of θ, up to a constant."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from active_env.arrays import Floats
 from active_env.beliefs.ledger import history
+from active_env.beliefs.rounding import require_no_rounding
 from active_env.engine.episodes import Episodes
 from active_env.engine.state import State
 from active_env.problem import Problem
@@ -77,7 +78,11 @@ class Findings(abc.ABC):
 
 
 def explains_readings(episodes: Episodes, row: int) -> bool:
-    """Whether some θ could give all of a row's readings together."""
+    """Whether some θ could give all of a row's readings together.
+
+    Raises ValueError where a chance that has rounded to 0 may have cut off the posterior.
+    """
+    require_no_rounding(episodes.belief, row)
     theta = episodes.belief.best_guess(row)
     if theta is None:
         return True

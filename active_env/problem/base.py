@@ -180,6 +180,10 @@ class Problem(Immutable):
             [likelihood.checked_parameters(theta) for likelihood in self.likelihoods]
         )
 
+    def terms(self, theta: Floats) -> Floats:
+        """All sources' `Likelihood.terms`, one after the other, for each column of θ."""
+        return np.concatenate([one.terms(theta, one.parameters(theta)) for one in self.likelihoods])
+
     def check_reading(self, source: int, reading: object) -> float:
         likelihood = self.likelihoods[source]
         if isinstance(reading, np.ndarray) and reading.size == 1:
@@ -202,7 +206,7 @@ class Problem(Immutable):
     def laws(self) -> Laws:
         samples = [likelihood.parameters(self.probes[:, :1]) for likelihood in self.likelihoods]
         terms = [
-            likelihood.terms(sample)
+            likelihood.terms(self.probes[:, :1], sample)
             for likelihood, sample in zip(self.likelihoods, samples, strict=True)
         ]
         return Laws(
@@ -212,6 +216,11 @@ class Problem(Immutable):
             first_term=np.cumsum([0, *map(len, terms)]),
             constant=np.array([likelihood.constant for likelihood in self.likelihoods]),
         )
+
+    @functools.cached_property
+    def may_round(self) -> bool:
+        """See `Likelihood.may_round`."""
+        return any(likelihood.may_round for likelihood in self.likelihoods)
 
     @functools.cached_property
     def compiled_laws(self) -> Laws:

@@ -10,11 +10,13 @@ from active_env.arrays import Floats, Ints
 from active_env.beliefs.quadrature.axis import Axis
 from active_env.beliefs.quadrature.rule import lobatto
 from active_env.problem import Problem
+from active_env.problem.likelihoods.laws import IMPOSSIBLE
 
 MAX_NODES = 2**16
 # By θ's number of parts: nodes in a panel, first panels on an axis, and the relative error sought.
 _GRIDS = {1: (16, 4, 1e-7), 2: (10, 4, 1e-5), 3: (8, 3, 1e-3)}
 _TRIALS = 48
+_LOWEST_LOG = -1e6  # of a chance: a lower one would swamp the digits of the others
 
 
 class Nodes(NamedTuple):
@@ -29,13 +31,10 @@ def fewest_nodes(parts: int) -> int:
 
 
 def _nodes_at(problem: Problem, theta: Floats, log_weight: Floats) -> Nodes:
-    chances = np.concatenate([likelihood.parameters(theta) for likelihood in problem.likelihoods])
-    valid = np.isfinite(log_weight) & ~np.isnan(chances).any(axis=0)
-    return Nodes(
-        theta - problem.prior.mean[:, None],
-        np.where(valid, log_weight, -1e30),
-        np.log(np.fmax(chances, 1e-300)),
-    )
+    logs, offsets = problem.terms(theta), theta - problem.prior.mean[:, None]
+    likeliest = np.maximum.reduceat(logs, problem.laws.first_term[:-1])
+    valid = np.isfinite(log_weight) & (likeliest > IMPOSSIBLE).all(axis=0)
+    return Nodes(offsets, np.where(valid, log_weight, -1e30), np.maximum(logs, _LOWEST_LOG))
 
 
 def _grid(problem: Problem, edges: list[Floats]) -> Nodes:

@@ -41,4 +41,4 @@ def explained_shares(
 
 
 def _tabulate(problem: Problem, theta: Floats) -> Floats:
-    return np.concatenate([one.terms(one.parameters(theta)) for one in problem.likelihoods])[None]
+    return problem.terms(theta)[None]

@@ -129,7 +129,7 @@ class TileStore:
             parameters = likelihood.parameters(points)
             if (invalid := np.isnan(parameters).any(axis=0) & checked).any():
                 likelihood.refuse(points[:, invalid][:, 0])
-            terms.append(likelihood.terms(parameters))
+            terms.append(likelihood.terms(points, parameters))
             by_source.append(parameters)
 
         def by_tile(rows: Floats) -> Floats:

@@ -17,6 +17,7 @@ from active_env.problem.source import Source
 from active_env.tracing import Graph, trace
 
 _ROUNDING = 1e-12
+_CUTS = {np.where, np.less, np.less_equal, np.maximum, np.minimum}  # these make real zeros
 
 
 class Linear(NamedTuple):
@@ -97,6 +98,18 @@ class Likelihood:
         probes = self.prior.probes if self.prior.is_vector else self.prior.probes[0]
         return {name: trace(one, probes) for name, one in self.arguments.items() if callable(one)}
 
+    @functools.cached_property
+    def may_round(self) -> bool:
+        """Whether a chance is 0 at some θ where rounding, and not the model, may be the cause."""
+        if not self.is_discrete or self.support_moves:
+            return False
+        graphs, probes = self.graphs.values(), self.prior.probes
+        if all(one and _CUTS & {step.operation for step in one.steps} for one in graphs):
+            return False
+        readings = np.unique(self.quantile(np.array([[0.001], [0.999]]), self.parameters(probes)))
+        ends = readings[[0, -1], None]
+        return any(self.of_readings(end)(probes).min() < IMPOSSIBLE / 2 for end in ends)
+
     def argument_values(self, theta: Floats) -> list[Any]:
         """The family's arguments, each a number or one value for each column of θ."""
         shown = (theta if self.prior.is_vector else theta[0]).view()
@@ -163,7 +176,7 @@ class Likelihood:
 
     def allows(self, readings: Floats, theta: Floats) -> bool:
         """Whether one θ (m×1) could give all these readings."""
-        return bool(self.of_readings(readings)(self.parameters(theta))[0] > IMPOSSIBLE / 2)
+        return bool(self.of_readings(readings)(theta)[0] > IMPOSSIBLE / 2)
 
     def log_likelihood(self, reading: Floats, parameters: Floats) -> Floats:
         log_density = self.family.logpmf if self.is_discrete else self.family.logpdf
@@ -178,9 +191,9 @@ class Likelihood:
         return np.where(np.isfinite(value), value, np.where(value > 0, 700.0, outside))
 
     def of_readings(self, readings: Floats) -> Callable[[Floats], Floats]:
-        """These readings' log-likelihood as a function of the parameters, up to a constant."""
+        """These readings' log-likelihood as a function of m×n values of θ, up to a constant."""
         values, counts = np.unique(readings, return_counts=True)
-        return lambda parameters: counts @ self.log_likelihood(values[:, None], parameters)
+        return lambda theta: counts @ self.log_likelihood(values[:, None], self.parameters(theta))
 
     def cdf(self, reading: Floats, parameters: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -198,7 +211,7 @@ class Likelihood:
     def _shifts_and_scales_only(self) -> bool:
         return self.code == SCIPY and not self.is_discrete and not self.varies[:-2].any()
 
-    def terms(self, parameters: Floats) -> Floats:
+    def terms(self, theta: Floats, parameters: Floats) -> Floats:
         """What a table must hold for `Laws` to compute log-likelihoods."""
         return parameters
 

@@ -13,7 +13,7 @@ class CompiledLikelihood(Likelihood):
     def __init__(self, general: Likelihood) -> None:
         vars(self).update(vars(general))
 
-    def terms(self, parameters: Floats) -> Floats:
+    def terms(self, theta: Floats, parameters: Floats) -> Floats:
         """A constant, and the factors of the reading's statistics, in its log-likelihood."""
         with np.errstate(all="ignore"):
             terms = np.array(self._terms(parameters))

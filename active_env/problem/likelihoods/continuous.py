@@ -77,17 +77,17 @@ class NormalLikelihood(CompiledLikelihood):
     def of_readings(self, readings: Floats) -> Callable[[Floats], Floats]:
         average, scatter = readings.mean(), readings.var()
 
-        def log_likelihood(parameters: Floats) -> Floats:
-            mean, sd = parameters
+        def log_likelihood(theta: Floats) -> Floats:
+            mean, sd = self.parameters(theta)
             with np.errstate(all="ignore"):
                 each = ((average - mean) ** 2 + scatter) / (-2 * sd**2) - np.log(sd)
             return np.asarray(len(readings) * np.fmax(each, -1e200))
 
         return log_likelihood
 
-    def terms(self, parameters: Floats) -> Floats:
+    def terms(self, theta: Floats, parameters: Floats) -> Floats:
         if self.code == laws.NORMAL:
-            return super().terms(parameters)
+            return super().terms(theta, parameters)
         return np.asarray(np.fmin(np.maximum(parameters[:1], -1e100), 1e100))
 
     def _terms(self, parameters: Floats) -> list[Floats]:
@@ -145,7 +145,7 @@ class GammaLikelihood(CompiledLikelihood):
 
     def of_readings(self, readings: Floats) -> Callable[[Floats], Floats]:
         sums = np.array([len(readings), readings.sum(), np.log(np.fmax(readings, 1e-300)).sum()])
-        return lambda parameters: sums @ self.terms(parameters)
+        return lambda theta: sums @ self.terms(theta, self.parameters(theta))
 
     @property
     def signal_is_positive(self) -> bool:
