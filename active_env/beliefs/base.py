@@ -79,6 +79,15 @@ class Belief(ABC):
         """n×m×m."""
         return np.ascontiguousarray(self.moments.covariance.take(rows, axis=2).transpose(2, 0, 1))
 
+    def variance(self, rows: Ints) -> Floats:
+        """n×m."""
+        return np.asarray(np.einsum("nii->ni", self.covariance(rows)))
+
+    def group_covariances(self, rows: Ints) -> list[Floats]:
+        """For each of the problem's groups, n×parts×parts."""
+        whole = self.covariance(rows)
+        return [whole[:, parts[:, None], parts] for parts, _ in self.problem.groups]
+
     @abstractmethod
     def points(self, rows: Ints) -> Points:
         """Each posterior as weighted values of θ."""

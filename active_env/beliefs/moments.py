@@ -20,5 +20,6 @@ class Moments(NamedTuple):
 
 def new_moments(prior: Prior, rows: int) -> Moments:
     shape = prior.size, padded(rows)
-    covariance = np.ones((prior.size, *shape))
+    covariance = np.zeros((prior.size, *shape))
+    covariance[np.diag_indices(prior.size)] = 1
     return Moments(tuple(range(prior.size)), np.zeros(shape), covariance, prior.mean.copy())

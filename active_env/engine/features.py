@@ -20,9 +20,10 @@ from active_env._compiled.lanes import (
     store,
     where_positive,
 )
-from active_env.arrays import Singles
+from active_env.arrays import Ints, Singles
 from active_env.beliefs.ledger import Ledger
 from active_env.problem import Problem
+from active_env.problem.groups import MAX_LINKED
 
 BOUND = 10.0
 # Added to c·gain/price before its logarithm: smaller gains are all equally useless.
@@ -75,6 +76,14 @@ def new_observations(
     )
 
 
+def correlated_pairs(problem: Problem) -> Ints:
+    """p×2: the parts whose correlation is shown. Of many parts, only those within a group."""
+    size = problem.prior.size
+    linked = [range(size)] if size <= MAX_LINKED else [parts for parts, _ in problem.groups]
+    pairs = [pair for parts in linked for pair in itertools.combinations(parts, 2)]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
 def moment_features(problem: Problem, summary: bool) -> list[Feature]:
     parts = range(problem.prior.size)
     features = []
@@ -85,7 +94,7 @@ def moment_features(problem: Problem, summary: bool) -> list[Feature]:
     if summary:
         features.append(Feature("log_n_samples", log=True, scale=0.5, shift=-1.0))
         features.append(Feature("log_cost", log=True, scale=0.5, shift=-1.5 if problem.c else 0.0))
-        features += [Feature(f"correlation_{i}_{j}") for i, j in itertools.combinations(parts, 2)]
+        features += [Feature(f"correlation_{i}_{j}") for i, j in correlated_pairs(problem)]
     return features
 
 

@@ -138,7 +138,7 @@ class State:
     @Field
     def sd(self) -> Floats:
         """n×m: each part's posterior standard deviation."""
-        return np.asarray(np.sqrt(np.einsum("nii->ni", self.covariance)))
+        return np.asarray(np.sqrt(self._belief.variance(self._rows)))
 
     def quantile(self, q: ArrayLike) -> Floats:
         """n×m: each part's posterior quantile; n×m×len(q) for a list of levels."""
@@ -204,12 +204,20 @@ class State:
         For a vector θ it is tr(WΣIₖΣ)/tr(WΣΣ), with the weights W and the posterior covariance Σ.
         """
         problem, size = self.problem, self.problem.prior.size
-        fisher = problem.fisher
         points = np.broadcast_to(problem.checked_theta(theta, len(self)), (size, len(self)))
         if size == 1:
-            return fisher.at(points, np.ones((len(self), 1, 1)))
-        direction = (self.covariance * problem.weights) @ self.covariance
-        return fisher.at(points, direction / np.einsum("nii->n", direction)[:, None, None])
+            return problem.fisher.at(points, np.ones((len(self), 1, 1)))
+        if len(problem.groups) == 1:
+            return problem.fisher.along(points, self.covariance, problem.weights)[0]
+        self.require_current("fisher")
+        values, total = np.zeros((len(self), self.stop)), np.zeros((len(self), 1))
+        covariances = self._belief.group_covariances(self._rows)
+        each = zip(problem.groups, problem.subproblems, covariances, strict=True)
+        for (parts, sources), own, covariance in each:
+            if (weights := problem.weights[parts]).any():
+                information, trace = own.fisher.along(points[parts], covariance, weights)
+                values[:, sources], total = information[:, : len(sources)] * trace, total + trace
+        return values / total
 
     @Field
     def gain(self) -> Floats:

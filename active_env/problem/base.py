@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike
 
 from active_env import checks
 from active_env._compiled import Ref
-from active_env.arrays import Floats, Ints, Keys
+from active_env.arrays import Bools, Floats, Ints, Keys
+from active_env.problem import groups
 from active_env.problem.aims.base import Aim
 from active_env.problem.aims.variance import Variance
 from active_env.problem.fingerprint import digest_of
 from active_env.problem.fisher import Fisher
+from active_env.problem.groups import Group
 from active_env.problem.immutable import Immutable
 from active_env.problem.likelihoods import make_likelihood
 from active_env.problem.likelihoods.laws import SCIPY, Laws
@@ -80,6 +82,8 @@ class Problem(Immutable):
             make_likelihood(one, f"source {k}" + f" ({one.name!r})" * bool(one.name), self.prior)
             for k, one in enumerate(self.sources)
         )
+        if self.prior.size > groups.MAX_LINKED and self.prior.parts:
+            groups.check_sizes(self.groups, self.uses, self.likelihoods)
 
     def _set_goal(self, c: float | None, beta: float | None, budget: int, name: str) -> None:
         if not isinstance(name, str):
@@ -226,6 +230,33 @@ class Problem(Immutable):
     def compiled_laws(self) -> Laws:
         """`laws`, as an argument for compiled code."""
         return cast(Laws, Ref(self.laws))
+
+    @functools.cached_property
+    def uses(self) -> Bools:
+        """K×m: whether a source's readings may depend on a part of θ."""
+        uses = np.array([groups.parts_used(likelihood) for likelihood in self.likelihoods])
+        uses.flags.writeable = False
+        return uses
+
+    @functools.cached_property
+    def groups(self) -> tuple[Group, ...]:
+        """The parts of θ, with their sources, in groups that stay independent given readings."""
+        if len(self.prior.groups) == 1:
+            return (Group(np.arange(self.prior.size), np.arange(self.n_sources)),)
+        return groups.linked_groups(self.prior, self.uses)
+
+    @functools.cached_property
+    def subproblems(self) -> tuple["Problem", ...]:
+        """Each group's prior and sources alone, for inference. They have no aim."""
+        return tuple(map(self._subproblem, self.groups))
+
+    def _subproblem(self, group: Group) -> "Problem":
+        prior = self.prior.marginal(group.parts.tolist())
+        sources = groups.own_sources(group, self.sources, self.likelihoods)
+        own = Problem(prior, sources, c=1, budget=self.budget, aim=groups.NoAim())
+        for likelihood, source in zip(own.likelihoods, group.sources, strict=False):
+            likelihood.label = self.likelihoods[source].label
+        return own
 
     @functools.cached_property
     def fisher(self) -> Fisher:

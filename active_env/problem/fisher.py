@@ -62,6 +62,12 @@ class Fisher:
             values[missed] = self.exact(theta[:, missed], direction[missed])
         return values
 
+    def along(self, theta: Floats, covariance: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """n×K: tr(WΣIₖΣ)/tr(WΣΣ), and n×1: that divisor."""
+        direction = (covariance * weights) @ covariance
+        trace = np.einsum("nii->n", direction)[:, None]
+        return self.at(theta, direction / trace[..., None]), trace
+
     def exact(self, theta: Floats, direction: Floats) -> Floats:
         values = np.empty((theta.shape[1], len(self._likelihoods)))
         for start in range(0, len(values), _CHUNK):

@@ -8,7 +8,13 @@ from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import Belief, CompiledBelief
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.moments import Moments
-from active_env.engine.features import Feature, Observations, count_feature, moment_features
+from active_env.engine.features import (
+    Feature,
+    Observations,
+    correlated_pairs,
+    count_feature,
+    moment_features,
+)
 from active_env.engine.kernels.base import CompiledKernel, Kernel
 from active_env.problem.aims.variance import Variance
 
@@ -22,6 +28,7 @@ class CompiledVariance(NamedTuple):
     cost: Floats
     weights: Floats
     per_prior_sd: Floats
+    pairs: Ints
 
     def loss(self, row: int, theta: Floats, parameters: Floats) -> Lanes:
         loss = double(0.0)
@@ -51,13 +58,12 @@ class CompiledVariance(NamedTuple):
             return
         store_down(raw, (row, 2 * size + 1), n_samples + 1.0)
         store_down(raw, (row, 2 * size + 2), cost * self.ledger.per_cost)
-        column = 2 * size + 3
-        for first in range(size - 1):
-            for second in range(first + 1, size):
-                sds = sqrt(load(covariance, (first, first, row)))
-                sds = sds * sqrt(load(covariance, (second, second, row)))
-                store_down(raw, (row, column), load(covariance, (first, second, row)) / sds)
-                column += 1
+        for pair in range(len(self.pairs) if size > 1 else 0):
+            first, second = self.pairs[pair, 0], self.pairs[pair, 1]
+            sds = sqrt(load(covariance, (first, first, row)))
+            sds = sds * sqrt(load(covariance, (second, second, row)))
+            correlation = load(covariance, (first, second, row)) / sds
+            store_down(raw, (row, 2 * size + 3 + pair), correlation)
 
     def conclude_all(self, observations: Observations, observe: bool) -> None:
         for row in range(0, len(self.cost), WIDTH):
@@ -65,7 +71,7 @@ class CompiledVariance(NamedTuple):
 
     def summary_width(self) -> int:
         """The number of `moment_features` in the default observation."""
-        return len(self.moments.parts) * (len(self.moments.parts) + 3) // 2 + 3
+        return 2 * len(self.moments.parts) + 3 + len(self.pairs)
 
 
 @compiled_methods
@@ -96,7 +102,8 @@ class VarianceKernel(Kernel):
     def __init__(self, belief: Belief) -> None:
         super().__init__(belief)
         weights, per_sd = self.problem.weights.copy(), 1 / self.problem.prior.sd
-        self.aim = CompiledVariance(self.ledger, belief.moments, self.cost, weights, per_sd)
+        pairs = correlated_pairs(self.problem)
+        self.aim = CompiledVariance(self.ledger, belief.moments, self.cost, weights, per_sd, pairs)
 
     def arrays(self) -> CompiledKernel:
         return VarianceArrays(self.belief.arrays, self.aim)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from active_env.arrays import Floats
-from active_env.engine.features import Feature, count_feature, moment_features
+from active_env.engine.features import Feature, correlated_pairs, count_feature, moment_features
 from active_env.engine.kernels.base import Kernel
 from active_env.engine.observers.base import Observer
 from active_env.engine.state import State
@@ -40,7 +40,7 @@ class SummaryObserver(MomentsObserver):
         return self._fused or [*moment_features(self.problem, summary=True), *counts]
 
     def values(self, state: State) -> Floats:
-        first, second = np.triu_indices(self.problem.prior.size, 1)
+        first, second = correlated_pairs(self.problem).T
         correlations = state.covariance[:, first, second] / (
             state.sd[:, first] * state.sd[:, second]
         )
