@@ -1,7 +1,6 @@
 """Learned policies, stored as arrays and JSON and run on NumPy."""
 
 import dataclasses
-import json
 import os
 import zipfile
 from pathlib import Path
@@ -14,10 +13,12 @@ from active_env.arrays import Floats, Ints, Singles
 from active_env.engine.observers.base import feature_names
 from active_env.engine.state import State, check_state
 from active_env.problem import Problem
+from active_env.storage.files import Format, Record
 from active_env.tasks import task_id
 
-FORMAT_VERSION = 1
 POLICY_FILE = "policy.npz"  # its name in a run's folder
+_FORMAT = Format("policy", f"name the {POLICY_FILE} that `active-env train` wrote")
+_DESCRIBED = ("problem", "fingerprint", "feature_names", "layout", "training")
 SHIPPED = Path(__file__).with_name("policies")
 
 
@@ -64,17 +65,11 @@ class Policy:
         return np.asarray(allowed.argmax(axis=1))
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
-        description = {
-            "format_version": FORMAT_VERSION,
-            "problem": self.problem,
-            "fingerprint": self.fingerprint,
-            "feature_names": self.feature_names,
-            "layout": self.layout._asdict(),
-            "training": self.training,
-        }
+        description = {name: getattr(self, name) for name in _DESCRIBED}
+        description["layout"] = self.layout._asdict()
         with zipfile.ZipFile(file, "w") as archive:
             # ZipInfo's fixed date makes equal policies equal files.
-            archive.writestr(zipfile.ZipInfo("policy.json"), json.dumps(description, indent=1))
+            archive.writestr(zipfile.ZipInfo("policy.json"), _FORMAT.encode(description, indent=1))
             for name, values in self.weights.items():
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as entry:
                     np.save(entry, values, allow_pickle=False)
@@ -88,23 +83,11 @@ def load(path: str | os.PathLike[str]) -> Policy:
     file = Path(path) / POLICY_FILE if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise FileNotFoundError(f"there is no policy {file}: `active-env train` makes one")
-    try:
-        with zipfile.ZipFile(file) as archive:
-            description = json.loads(archive.read("policy.json"))
-            if (version := description["format_version"]) == FORMAT_VERSION:
-                return _read(archive, description)
-    except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"{file} is damaged or is no policy ({error}): name the {POLICY_FILE} that "
-            "`active-env train` wrote"
-        ) from None
-    raise ValueError(
-        f"{file} has format version {version}, and this active-env reads {FORMAT_VERSION}: "
-        "upgrade active-env"
-    )
+    with _FORMAT.reading(file), zipfile.ZipFile(file) as archive:
+        return _read(archive, _FORMAT.decode(archive.read("policy.json"), file))
 
 
-def _read(archive: zipfile.ZipFile, description: dict[str, Any]) -> Policy:
+def _read(archive: zipfile.ZipFile, description: Record) -> Policy:
     def array(name: str) -> Singles:
         with archive.open(f"{name}.npy") as entry:
             return np.asarray(np.lib.format.read_array(entry, allow_pickle=False), np.float32)
@@ -115,8 +98,7 @@ def _read(archive: zipfile.ZipFile, description: dict[str, Any]) -> Policy:
     for name, values in weights.items():
         if values.shape != shapes[name] or not np.isfinite(values).all():
             raise ValueError(f"{name} must be finite and of shape {shapes[name]}")
-    fields = ("feature_names", "problem", "fingerprint", "training")
-    return Policy(weights, layout, *(description[field] for field in fields))
+    return Policy(weights, **{name: description[name] for name in _DESCRIBED} | {"layout": layout})
 
 
 def pretrained(task: str | Problem) -> Policy:

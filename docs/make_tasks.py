@@ -30,7 +30,7 @@ def entry(name):
     features = dict.fromkeys(re.sub(r"\[\d+\]$", "[k]", feature) for feature in env.feature_names)
     return (
         f"\n## {name}\n\n{task_module(name).__doc__.strip()}\n\n"
-        f"{problem.stop} sources, c = {problem.c:g}, budget {problem.budget}. "
+        f"{problem.n_sources} sources, c = {problem.c:g}, budget {problem.budget}. "
         f"The observation has {len(env.feature_names)} values: "
         f"{', '.join(f'`{feature}`' for feature in features)}.\n\n"
         f"![An episode of {name}](images/{name}.png)\n"

@@ -108,7 +108,7 @@ def stage_model(
         "seed": int(np.random.SeedSequence([settings.seed, stage]).generate_state(1)[0]),
         "device": "cpu",
     }
-    layout = Layout.of(env.features, problem.stop)
+    layout = Layout.of(env.features, problem.n_sources)
     bonus = _entropy_bonus(layout, settings) * left_after
     on_policy = {**common, "gae_lambda": 0.9, "ent_coef": bonus}
     clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}

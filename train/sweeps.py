@@ -19,6 +19,7 @@ from active_env.problem import Problem
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.progress import progress_bar
 from active_env.reporting.tables import Table, one_line
+from active_env.storage.files import RESULTS, whole_file
 from active_env.tasks import task
 from active_env.train import folder
 from active_env.train.executors import executor_for
@@ -87,8 +88,7 @@ class SweepResults:
     failures: dict[str, str]  # each failed run's error, by the run's name
 
     def to_dict(self) -> dict[str, Any]:
-        rows = [row.to_dict() for row in self.rows]
-        return {"format_version": 1, "rows": rows, "failures": self.failures}
+        return {**RESULTS.stamp, "rows": [*map(Row.to_dict, self.rows)], "failures": self.failures}
 
     def __str__(self) -> str:
         rows = [
@@ -176,7 +176,7 @@ def _run(job: Job) -> dict[str, bytes]:
         }
     costs = evaluate(job.problem, {"run": run.agent}, job.episodes, regret=False)["run"].total_cost
     score = {**job.identity(), "total_cost": Estimate.of(costs).to_dict()}
-    return {**files, SCORE_FILE: folder.as_json(score)}
+    return {**files, SCORE_FILE: folder.FORMAT.encode(score, indent=1)}
 
 
 def _keep(path: Path, files: dict[str, bytes]) -> None:
@@ -185,7 +185,8 @@ def _keep(path: Path, files: dict[str, bytes]) -> None:
         for name, content in files.items():
             file = Path(scratch, path.name, name)
             file.parent.mkdir(parents=True, exist_ok=True)
-            folder.write_whole(file, content)
+            with whole_file(file) as whole:
+                whole.write(content)
         Path(scratch, path.name).rename(path)
 
 
@@ -193,7 +194,7 @@ def _kept_score(path: Path, job: Job) -> Estimate | None:
     file = path / job.name / SCORE_FILE
     if not file.parent.exists():
         return None
-    kept = folder.from_json(file.read_bytes(), file) if file.exists() else {}
+    kept = folder.FORMAT.decode(file.read_bytes(), file) if file.exists() else {}
     if differing := [key for key, value in job.identity().items() if kept.get(key) != value]:
         cause = f"differs in {', '.join(differing)}" if kept else "is not from a sweep"
         raise ValueError(

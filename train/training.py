@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import importlib.metadata
-import io
 import os
 import threading
 import time
@@ -21,6 +20,7 @@ from active_env.arrays import Floats
 from active_env.evaluation.curve import LearningCurve, Measurement
 from active_env.problem import Problem
 from active_env.reporting.progress import progress_bar
+from active_env.storage.files import Record, whole_file
 from active_env.tasks import task, task_ids
 from active_env.train import curve, folder
 from active_env.train.policy import ActorAndCritic
@@ -131,21 +131,19 @@ def _reproducible() -> Iterator[None]:
     Networks this small gain nothing from more threads anyway.
     """
     with _ONE_AT_A_TIME:
-        threads, validates = (
-            torch.get_num_threads(),
-            torch.distributions.Distribution._validate_args,
-        )
+        distributions = torch.distributions.Distribution
+        threads, validates = torch.get_num_threads(), distributions._validate_args
         torch.set_num_threads(1)
         # Slow, and with hundreds of actions rounding alone can fail its check of the chances' sum.
-        torch.distributions.Distribution.set_default_validate_args(False)
+        distributions.set_default_validate_args(False)
         try:
             yield
         finally:
             torch.set_num_threads(threads)
-            torch.distributions.Distribution.set_default_validate_args(validates)
+            distributions.set_default_validate_args(validates)
 
 
-def _points_so_far(path: Path, record: folder.Record, resume: bool) -> list[curve.Point]:
+def _points_so_far(path: Path, record: Record, resume: bool) -> list[curve.Point]:
     if not folder.holds_a_run(path):
         return []
     if not resume:
@@ -167,7 +165,7 @@ class _Trainer:
         problem: Problem,
         settings: Settings,
         path: Path,
-        record: folder.Record,
+        record: Record,
         callbacks: list[BaseCallback],
     ) -> None:
         self._problem, self._settings, self._path = problem, settings, path
@@ -255,9 +253,10 @@ class _Trainer:
         model.seed, model.num_timesteps = None, points[-1].steps
         folder.save_checkpoint(path, model, record)
         if policy := self._export(model, points[-1].steps):
-            policy.save(content := io.BytesIO())
-            folder.write_whole(path / POLICY_FILE, content.getvalue())
-        self._curve.plot().savefig(picture := io.BytesIO(), format="png", dpi=110)
-        folder.write_whole(path / folder.CURVE_FILE, picture.getvalue())
-        folder.write_whole(path / folder.RECORD_FILE, folder.as_json(record))
+            with whole_file(path / POLICY_FILE) as file:
+                policy.save(file)
+        with whole_file(path / folder.CURVE_FILE) as file:
+            self._curve.plot().savefig(file, format="png", dpi=110)
+        with whole_file(path / folder.RECORD_FILE) as file:
+            file.write(folder.FORMAT.encode(record, indent=1))
         return Run(path, model, policy, points, baselines, reference)

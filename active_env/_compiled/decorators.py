@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import os
 import secrets
 import shutil
@@ -12,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+
+from active_env.storage.sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,23 +30,6 @@ INNER = {**BARE, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 INLINE = {**INNER, "forceinline": not CHECKED}  # inlined checks take long to compile
 
 
-def _source_digest() -> str:
-    """A hash of every source file, as a constant from any of them may be compiled in."""
-    package = Path(__file__).parents[1]
-    # In a checkout, these two lie beside the package, with or without a link to them.
-    beside = [package.parent / name for name in ("agents", "train") if _is_link(package / name)]
-    digest = hashlib.sha256(f"{numba.__version__} {CHECKED}".encode())
-    for folder in (package, *beside):
-        for path in sorted(folder.rglob("*.py")):
-            digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-def _is_link(path: Path) -> bool:
-    """Git writes a link as a plain file where there are no symlinks."""
-    return path.is_symlink() or path.is_file()
-
-
 def _remove_old_folders(root: Path) -> None:
     """Keep only the folders that processes started with most recently."""
     folders = sorted(root.glob("[0-9a-f]" * 16), key=lambda folder: folder.stat().st_mtime)
@@ -61,7 +45,7 @@ def _cache_folder() -> Path | None:
     Numba itself only notices changes to the file of the function that it caches.
     """
     root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_path("active-env")) / "compiled"
-    folder = root / _source_digest()
+    folder = root / source_digest(f"{numba.__version__} {CHECKED}")
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         os.utime(folder)

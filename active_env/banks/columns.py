@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from active_env.sheets import cells
-from active_env.sheets.table import ROW_NAMES, Table
+from active_env.sheets.sheet import ROW_NAMES, Sheet
 
 # English, French, German, Spanish, Italian, Dutch and Portuguese, without accents.
 _WORDS = {
@@ -55,7 +55,7 @@ def likeness(row: list[str]) -> float:
     return len(roles) + has_names / 2 if roles else 0
 
 
-def parameter_places(table: Table) -> dict[str, int]:
+def parameter_places(table: Sheet) -> dict[str, int]:
     """Each role's column."""
     places: dict[str, int] = {}
     options = _option_places(table)
@@ -70,7 +70,7 @@ def parameter_places(table: Table) -> dict[str, int]:
     return places
 
 
-def _option_places(table: Table) -> list[int]:
+def _option_places(table: Sheet) -> list[int]:
     """Columns A, B, C, … of answers to choose from, where the difficulty is spelt out."""
     headings = list(map(cells.heading, table.header))
     spelt_out = (_role(heading) for heading in table.header if len(heading) > 1)
@@ -89,7 +89,7 @@ def _option_places(table: Table) -> list[int]:
     return list(places) if len(places) > 1 and are_options else []
 
 
-def choice_places(table: Table) -> tuple[dict[str, int], int | None]:
+def choice_places(table: Sheet) -> tuple[dict[str, int], int | None]:
     """The columns of a question's options by their letters, and that of the right one's letter."""
     options = {cells.heading(table.header[place]).upper(): place for place in _option_places(table)}
     for place, heading in enumerate(table.header):
@@ -98,13 +98,13 @@ def choice_places(table: Table) -> tuple[dict[str, int], int | None]:
     return options, next(iter(table.places(_KEYS)), None) if options else None
 
 
-def text_place(table: Table) -> int | None:
+def text_place(table: Sheet) -> int | None:
     """The column of the questions' wording. One of numbers alone numbers them instead."""
     places = table.places(_TEXTS)
     return next((at for at in places if not all(map(cells.is_number, table.column(at)))), None)
 
 
-def name_place(table: Table, parameters: set[int]) -> int | None:
+def name_place(table: Sheet, parameters: set[int]) -> int | None:
     others = (at for at in range(len(table.header)) if at not in parameters)
     texts = (at for at in others if not any(map(cells.is_number, table.column(at))))
     return next(iter(table.places(NAMES) or filter(table.labels_rows, texts)), None)

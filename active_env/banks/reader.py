@@ -11,7 +11,7 @@ from active_env.banks.items import Bank, Choices, Item
 from active_env.banks.unused import check_unused
 from active_env.problem import MAX_SOURCES
 from active_env.sheets import cells
-from active_env.sheets.table import Table, read_table
+from active_env.sheets.sheet import Sheet, read_sheet
 
 MAX_BYTES = 10_000_000
 _EXPECTED = (
@@ -27,7 +27,7 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
             f"bank must be a file's path, not a {type(path).__name__}: save the table first, "
             "as with frame.to_csv('bank.csv', index=False)"
         )
-    table = read_table(path, columns.likeness, _EXPECTED, MAX_BYTES)
+    table = read_sheet(path, columns.likeness, _EXPECTED, MAX_BYTES)
     if (count := len(table.rows)) > MAX_SOURCES:
         raise ValueError(f"{table.origin} has {count:,} items, over the limit of {MAX_SOURCES:,}")
     places = columns.parameter_places(table)
@@ -66,7 +66,7 @@ def _choices(row: list[str], places: dict[str, int], key_place: int | None) -> C
     return Choices(options, key if is_clear else None)
 
 
-def _numbers(table: Table, place: int, role: str) -> Floats:
+def _numbers(table: Sheet, place: int, role: str) -> Floats:
     values, heading, is_chance = [], table.header[place], role in ("lower", "upper")
     for number, cell in zip(table.numbers, table.column(place), strict=True):
         text = cell.removesuffix("%") if is_chance else cell
@@ -82,7 +82,7 @@ def _numbers(table: Table, place: int, role: str) -> Floats:
     return np.array(values)
 
 
-def _role_of_d(table: Table, places: dict[str, int], values: dict[str, Floats]) -> str:
+def _role_of_d(table: Sheet, places: dict[str, int], values: dict[str, Floats]) -> str:
     headings = {columns.symbol(table.header[place]) for place in places.values()}
     if "difficulty" in places:
         implied = -values.get("slope", 1.0) * values["difficulty"]
@@ -101,7 +101,7 @@ def _role_of_d(table: Table, places: dict[str, int], values: dict[str, Floats]) 
     )
 
 
-def _check_asymptotes(table: Table, lower: Floats, upper: Floats) -> None:
+def _check_asymptotes(table: Sheet, lower: Floats, upper: Floats) -> None:
     for number, low, high in zip(table.numbers, lower, upper, strict=True):
         if not 0 <= low < high <= 1:
             raise table.error(
@@ -111,7 +111,7 @@ def _check_asymptotes(table: Table, lower: Floats, upper: Floats) -> None:
             )
 
 
-def _item_names(table: Table, place: int | None) -> list[str]:
+def _item_names(table: Sheet, place: int | None) -> list[str]:
     """Without a column of names, items are numbered from 1."""
     if place is None:
         if table.positions[-1] > len(table.rows):

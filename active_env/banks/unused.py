@@ -7,7 +7,7 @@ import numpy as np
 
 from active_env.banks.columns import NAMES, ROLES
 from active_env.sheets import cells
-from active_env.sheets.table import ROW_NAMES, Table
+from active_env.sheets.sheet import ROW_NAMES, Sheet
 
 # Where the middle half of a parameter's values lies.
 _USUAL_VALUES = {"slope": (0, 6), "lower": (0, 0.6), "upper": (0.6, 1)}
@@ -28,7 +28,7 @@ _STATISTIC = re.compile(
 )
 
 
-def check_unused(table: Table, roles: set[str], used: set[int | None]) -> None:
+def check_unused(table: Sheet, roles: set[str], used: set[int | None]) -> None:
     """Refuse a column of numbers that may hold a parameter which is not among the `roles` read."""
     read = {*roles, "difficulty", "intercept", "d" if roles & {"upper", "intercept"} else ""}
     # A column that names the items only for want of a better one is in doubt like any other.
@@ -38,7 +38,7 @@ def check_unused(table: Table, roles: set[str], used: set[int | None]) -> None:
             raise table.error(f"the column {heading!r} looks like {doubt}")
 
 
-def _doubt(table: Table, place: int, read: set[str]) -> str | None:
+def _doubt(table: Sheet, place: int, read: set[str]) -> str | None:
     heading, column = table.header[place], table.column(place)
     # Cells such as 20%, 0.2** and 0.2 (0.05) count too.
     starts = ((re.split(r"[%*(\[±]", cell)[0], 100 if "%" in cell else 1) for cell in column)

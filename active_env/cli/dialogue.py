@@ -133,9 +133,9 @@ def _text(run: Experiment, name: str) -> str:
 
 
 def _prompt(run: Experiment, source: int) -> str:
-    model, outcomes = run.problem.likelihoods[source], ""
-    if isinstance(model, FiniteLikelihood):
-        low, high = model.outcomes[[0, -1]]
+    likelihood, outcomes = run.problem.likelihoods[source], ""
+    if isinstance(likelihood, FiniteLikelihood):
+        low, high = likelihood.outcomes[[0, -1]]
         outcomes = f" ({low:g} {'or' if high - low == 1 else 'to'} {high:g})"
     name, number = run.problem.source_names[source], len(run.answers) + 1
     options, key = choices(run.problem, source)

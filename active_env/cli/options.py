@@ -56,7 +56,7 @@ def bank_options(bank: Path | None, prior: tuple[float, float] | None) -> dict[s
 
 def check_output(option: str, output: Path | None, *inputs: Path | None) -> None:
     """Refuse, before the work, an output that would overwrite an input or has no folder."""
-    from active_env.sheets.table import file_and_sheet
+    from active_env.sheets.sheet import file_and_sheet
 
     if output is None:
         return
@@ -68,3 +68,13 @@ def check_output(option: str, output: Path | None, *inputs: Path | None) -> None
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show(results: Any, as_json: bool, csv: Path | None = None) -> None:
+    """Print results as JSON or as their table, and write their rows if there is a file."""
+    if as_json:
+        print_json(results.to_dict())
+    else:
+        print(results)
+    if csv is not None:
+        results.to_csv(csv)

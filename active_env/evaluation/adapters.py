@@ -17,7 +17,7 @@ from active_env.problem import Problem
 from active_env.tasks import task
 
 
-def _is_model(candidate: Any) -> bool:
+def _is_sb3_model(candidate: Any) -> bool:
     return hasattr(candidate, "predict") and hasattr(candidate, "observation_space")
 
 
@@ -31,7 +31,7 @@ def check_agent(candidate: Any) -> None:
         raise TypeError(
             f"{candidate.__name__} is a class: pass {candidate.__name__}() as the agent"
         )
-    if _is_model(candidate):
+    if _is_sb3_model(candidate):
         if not isinstance(candidate.action_space, spaces.Discrete):
             raise TypeError(
                 f"the model's action space is {candidate.action_space}, but an agent chooses a "
@@ -53,8 +53,8 @@ def check_agent(candidate: Any) -> None:
 def as_agent(candidate: Any, problem: Problem) -> Agent:
     """An agent with a `prepare(problem)` method may tune itself there, and return its stand-in."""
     check_agent(candidate)
-    if _is_model(candidate):
-        return ModelAgent(candidate, problem)
+    if _is_sb3_model(candidate):
+        return _Sb3Agent(candidate, problem)
     agent: Agent = candidate.prepare(problem) if hasattr(candidate, "prepare") else candidate
     return agent
 
@@ -162,7 +162,7 @@ def _normalizer(model: Any, column: int, budget: int) -> Callable[[Singles], Any
     )
 
 
-class ModelAgent:
+class _Sb3Agent:
     """A Stable-Baselines3 or sb3-contrib model, acting deterministically."""
 
     def __init__(self, model: Any, problem: Problem) -> None:

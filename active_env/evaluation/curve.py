@@ -1,7 +1,6 @@
 """Learning curves for any algorithm, on episodes that neither training nor `evaluate` draws."""
 
 import contextlib
-import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,13 +21,14 @@ from active_env.problem import Problem
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import our_label
 from active_env.solvers import solve_if_quick
+from active_env.storage.files import Format
 from active_env.tasks import task
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 1
+_FORMAT = Format("curve", "name a file that `save` wrote")
 
 
 class Measurement(NamedTuple):
@@ -103,7 +103,7 @@ class LearningCurve:
             raise ValueError("the curve has no points: call record(agent, steps) first")
         cost = self._solution.value if self._solution else self.baselines[self.reference]
         factor, unit = (100 / cost, "%") if cost else (1.0, "cost")
-        runs: curve.Runs = {}
+        runs: curve.Curves = {}
         for (label, seed, steps), (_, *regret) in sorted(self.points.items()):
             runs.setdefault(label, {}).setdefault(seed, {})[steps] = Estimate(*regret).times(factor)
         levels = {name: level * factor for name, level in self._levels.items()}
@@ -122,27 +122,20 @@ class LearningCurve:
         return curve.draw_grid(panels)
 
     def _identity(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "problem": self.problem.fingerprint,
-            "episodes": self.episodes,
-            "reference": self.reference,
-        }
+        fingerprint = self.problem.fingerprint
+        return {"problem": fingerprint, "episodes": self.episodes, "reference": self.reference}
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the points as JSON."""
         points = [[*key, *point] for key, point in self.points.items()]
-        Path(file).write_text(json.dumps({**self._identity(), "points": points}), encoding="utf-8")
+        Path(file).write_bytes(_FORMAT.encode({**self._identity(), "points": points}))
 
     def load(self, file: str | os.PathLike[str]) -> None:
         """Add the points that `save` wrote, such as those of a seed from another process."""
-        try:
-            stored = json.loads(Path(file).read_text(encoding="utf-8"))
-            ours = self._identity().items()
+        stored, ours = _FORMAT.decode(Path(file).read_bytes(), file), self._identity().items()
+        with _FORMAT.reading(file):
             differing = [f"{key} ({stored[key]})" for key, value in ours if stored[key] != value]
             points = {tuple(row[:3]): Measurement(*row[3:]) for row in stored["points"]}
-        except (ValueError, LookupError, TypeError):
-            raise ValueError(f"{file} holds no curve: name a file that `save` wrote") from None
         if differing:
             raise ValueError(
                 f"the curve in {file} differs in {', '.join(differing)}: load it into a "

@@ -19,6 +19,7 @@ from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import REGRET_PARTS, Table
 from active_env.reporting.view import view_of
 from active_env.sheets.text import printable, write_csv
+from active_env.storage.files import RESULTS
 from active_env.tasks import task
 
 _GROUPS = 4  # of each part of θ
@@ -62,21 +63,15 @@ class Diagnosis:
             for name, chosen in self._groups()
         ]
         sources = list(self.problem.source_names)
-        return {
-            "format_version": 1,
-            "problem": str(self.problem),
-            "sources": sources,
-            "groups": groups,
-        }
+        return {**RESULTS.stamp, "problem": str(self.problem), "sources": sources, "groups": groups}
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """One row an episode."""
-        figures, names = ["difference", *REGRET_PARTS], self.problem.source_names
-        header = [*(f"theta_{part}" for part in range(self.theta.shape[1])), *figures]
-        header += [f"{who}: {name}" for who in ("agent", "reference") for name in names]
-        columns = [*self.theta.T, *(getattr(self, figure) for figure in figures)]
-        columns += [*self.counts.T, *self.reference_counts.T]
-        write_csv(path, header, zip(*map(np.ndarray.tolist, columns), strict=True))
+        columns = {name: getattr(self, name) for name in ("theta", "difference", *REGRET_PARTS)}
+        for who, counts in ("agent", self.counts), ("reference", self.reference_counts):
+            for name, column in zip(self.problem.source_names, counts.T, strict=True):
+                columns[f"{who}: {name}"] = column
+        write_csv(path, [columns])
 
     def __str__(self) -> str:
         groups, names = self.to_dict()["groups"], self.problem.source_names

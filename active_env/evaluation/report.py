@@ -2,18 +2,16 @@
 
 import base64
 import csv
-import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from active_env import checks
-from active_env.evaluation.results import FORMAT_VERSION
 from active_env.reporting import latex, tables
 from active_env.reporting.estimate import Estimate
-from active_env.reporting.tables import Record
 from active_env.sheets.text import as_cell
+from active_env.storage.files import RESULTS, Record
 
 if TYPE_CHECKING:
     from active_env.reporting.pictures.drawing import Picture
@@ -34,20 +32,9 @@ class Benchmark:
         file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
         if file.stat().st_size > _MAX_BYTES:
             raise ValueError(f"{file} is over {_MAX_BYTES // 10**6} MB: name a results.json")
-        try:
-            suite: Record = json.loads(file.read_text(encoding="utf-8"))
-            if (version := suite["format_version"]) <= FORMAT_VERSION:
-                str(loaded := cls(suite))  # fails on a missing part
-                return loaded
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise ValueError(
-                f"{file} is damaged or holds no benchmark ({type(error).__name__}: {error}): name "
-                "the results.json that `active-env benchmark --report` wrote"
-            ) from None
-        raise ValueError(
-            f"{file} has format version {version}, and this active-env reads {FORMAT_VERSION}: "
-            "upgrade active-env"
-        )
+        with RESULTS.reading(file):
+            str(loaded := cls(RESULTS.decode(file.read_bytes(), file)))  # fails on a missing part
+        return loaded
 
     @property
     def scores(self) -> dict[str, Estimate]:
@@ -85,7 +72,7 @@ class Benchmark:
         """Write results.json, results.csv, table.tex, figure.pdf and index.html; give the last."""
         path, suite = Path(folder), self._suite
         path.mkdir(parents=True, exist_ok=True)
-        (path / "results.json").write_text(json.dumps(suite, allow_nan=False), encoding="utf-8")
+        (path / "results.json").write_bytes(RESULTS.encode(suite, allow_nan=False))
         with (path / "results.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([map(as_cell, row) for row in _csv_rows(suite)])
         (path / "table.tex").write_text(self.to_latex(), encoding="utf-8")

@@ -3,8 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import numpy as np
 
@@ -17,12 +16,13 @@ from active_env.reporting import tables
 from active_env.reporting.estimate import Estimate
 from active_env.sheets.text import write_csv
 from active_env.solvers import Solution
+from active_env.storage.files import Record
 
 if TYPE_CHECKING:
     from active_env.reporting.pictures.drawing import Picture
 
-FORMAT_VERSION = 1
 _STOPS_DRAWN = 400
+Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +58,17 @@ class AgentResult:
         return cls(reads=reads, **{name: np.concatenate(p) for name, p in measured.items()})
 
 
-class Results(Mapping[str, AgentResult]):
+class ByAgent(dict[str, Result]):
+    """Results by the agents' names. Print it for a table."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise KeyError(checks.unknown("agent", name, self))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Results(ByAgent[AgentResult]):
     """Each agent's result by name. Print it for a table.
 
     `solution` is what regret was measured against, or None.
@@ -71,19 +81,9 @@ class Results(Mapping[str, AgentResult]):
         by_agent: dict[str, AgentResult],
         solution: Solution | None = None,
     ) -> None:
-        self.problem, self.seed, self.solution, self._by_agent = problem, seed, solution, by_agent
+        super().__init__(by_agent)
+        self.problem, self.seed, self.solution = problem, seed, solution
         self.episodes = len(next(iter(by_agent.values())).total_cost)
-
-    def __getitem__(self, name: str) -> AgentResult:
-        if name not in self._by_agent:
-            raise KeyError(checks.unknown("agent", name, self._by_agent))
-        return self._by_agent[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._by_agent)
-
-    def __len__(self) -> int:
-        return len(self._by_agent)
 
     @property
     def ranking(self) -> list[str]:
@@ -126,26 +126,23 @@ class Results(Mapping[str, AgentResult]):
         """One row for each agent and episode."""
         figures = ["total_cost", "n_samples", "posterior_cost", "loss"]
         figures += tables.REGRET_PARTS if self.solution else []
-        parts = [f"theta_{part}" for part in range(self.problem.prior.size)]
+        count = self.episodes
+        blocks = (
+            {
+                "agent": [name] * count,
+                "episode": range(count),
+                "theta": one.theta.reshape(count, -1),
+            }
+            | {figure: getattr(one, figure) for figure in figures}
+            for name, one in self.items()
+        )
+        write_csv(path, blocks)
 
-        def rows() -> Iterator[tuple[Any, ...]]:
-            for name, result in self.items():
-                columns = [getattr(result, figure) for figure in figures]
-                theta = result.theta.reshape(self.episodes, -1).T
-                for episode, row in enumerate(zip(*theta, *columns, strict=True)):
-                    yield name, episode, *(value.item() for value in row)
-
-        write_csv(path, ["agent", "episode", *parts, *figures], rows())
-
-    def to_dict(self, pictures: bool = False) -> tables.Record:
+    def to_dict(self, pictures: bool = False) -> Record:
         """The summary as plain values for JSON; with `pictures`, also what `plot` draws."""
         problem, solution = self.problem, self.solution
         return {
-            "format_version": FORMAT_VERSION,
-            "problem": problem.name,
-            "c": problem.c or None,
-            "beta": problem.beta,
-            "budget": problem.budget,
+            **tables.describe(problem),
             "episodes": self.episodes,
             "seed": self.seed,
             "optimum": solution and {"value": solution.value, "error": solution.error},
@@ -156,7 +153,7 @@ class Results(Mapping[str, AgentResult]):
             **({"pictures": self._pictures()} if pictures else {}),
         }
 
-    def _pictures(self) -> tables.Record:
+    def _pictures(self) -> Record:
         def stops(result: AgentResult | Played) -> list[list[float]]:
             costs = [float(f"{cost:.4g}") for cost in result.posterior_cost[:_STOPS_DRAWN]]
             return [result.n_samples[:_STOPS_DRAWN].tolist(), costs]
@@ -185,5 +182,3 @@ class Results(Mapping[str, AgentResult]):
 
     def __str__(self) -> str:
         return tables.of_task(self.to_dict()).as_text()
-
-    __repr__ = __str__

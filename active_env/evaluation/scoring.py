@@ -8,7 +8,8 @@ import numpy as np
 
 from active_env.evaluation.results import AgentResult, Results
 from active_env.reporting.estimate import Estimate
-from active_env.reporting.tables import Record, excess_by_seed
+from active_env.reporting.tables import excess_by_seed
+from active_env.storage.files import Record
 
 
 def excess(results: Results, name: str, best_known: str) -> Estimate:

@@ -15,12 +15,13 @@ from active_env.evaluation import scoring
 from active_env.evaluation.comparison import MAX_EPISODES, by_name, evaluate
 from active_env.evaluation.entries import seeds_by_task
 from active_env.evaluation.report import Benchmark
-from active_env.evaluation.results import FORMAT_VERSION, AgentResult, Results
+from active_env.evaluation.results import AgentResult, Results
 from active_env.problem import Problem
-from active_env.reporting.progress import progress_bar
-from active_env.reporting.tables import Record, one_line, our_label
+from active_env.reporting.progress import working
+from active_env.reporting.tables import one_line, our_label
 from active_env.selection.aim import ModelChoice
 from active_env.solvers import Unsolvable, solve
+from active_env.storage.files import RESULTS, Record
 from active_env.tasks import task, task_ids, task_module
 
 # Changing these changes every published figure.
@@ -68,8 +69,7 @@ def benchmark(
     for done, (label, problem) in enumerate(labelled.items()):
         guests = {name: seeds[done] for name, seeds in entries.items()}
         count = episodes or _episodes_of(problem) * (_FULL_FACTOR if full else 1)
-        with progress_bar() as bar:
-            bar.add_task(problem.name, total=len(problems), completed=done)
+        with working(problem.name, len(problems), done):
             records.append(_run_task(label, problem, guests, count, workers))
         if on_task:
             on_task(records[-1])
@@ -186,7 +186,7 @@ def summary(records: list[Record], own: list[str], protocol: str) -> Benchmark:
     ]
     return Benchmark(
         {
-            "format_version": FORMAT_VERSION,
+            **RESULTS.stamp,
             "version": active_env.__version__,
             "protocol": protocol,
             "own_agents": [name for name in own if name in ran],

@@ -15,8 +15,8 @@ from active_env.engine import rules
 from active_env.engine.episodes import Episodes
 from active_env.evaluation.adapters import as_agent
 from active_env.experiment.answers import Answer, Changes, apply, last_change, new_id, standing
-from active_env.experiment.entries import header_of, is_log
 from active_env.experiment.findings import Findings, explains_readings
+from active_env.experiment.lines import header_of, is_log
 from active_env.experiment.log import Log
 from active_env.experiment.transfer import answers_by_name, origin_fields, started_from
 from active_env.problem import Problem
@@ -317,8 +317,8 @@ class Experiment(Findings):
         """Write the readings as a table that a spreadsheet opens and `replay` reads."""
         if is_log(Path(path)):
             raise ValueError(f"{path} is a log, which the table would overwrite: name another file")
-        names = self.problem.source_names
-        write_csv(path, ["source", "value"], [(names[k], value) for k, value in self.readings])
+        names = [self.problem.source_names[source] for source, _ in self.readings]
+        write_csv(path, [{"source": names, "value": [value for _, value in self.readings]}])
 
     def __repr__(self) -> str:
         return f"<Experiment on {self.problem}: {self.n_samples} readings, cost {self.cost:.4g}>"

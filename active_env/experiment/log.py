@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from active_env import checks
-from active_env.experiment import entries
+from active_env.experiment import lines
 from active_env.experiment.answers import Answer, Changes, apply
-from active_env.experiment.entries import Entry
 from active_env.experiment.file import LogFile
+from active_env.experiment.lines import Entry
 from active_env.problem import Problem
 
 _START_FROM = "carry its answers over to a new log with start_from= or --start-from"
@@ -31,17 +31,17 @@ class Log:
     def open(self) -> None:
         self._file.open()
         content = bytes(self._file.content)
-        if (header := entries.read_header(content, self.path)) is None:
+        if (header := lines.read_header(content, self.path)) is None:
             return
         if header.get("fingerprint") != self._problem.fingerprint:
-            theirs, ours = header.get("problem"), entries.of_problem(self._problem)["problem"]
+            theirs, ours = header.get("problem"), lines.of_problem(self._problem)["problem"]
             detail = "with other sources or another prior" if theirs == ours else f"not {ours!r}"
             raise ValueError(
                 f"{self.path} is the log of another problem, {theirs!r}, {detail}. Give the same "
                 f"problem and options or, if the change is meant, {_START_FROM}"
             )
         self.seed, self.header = checks.seed(header.get("seed")), header
-        reader = entries.Reader(content, self.path, self._answer)
+        reader = lines.Reader(content, self.path, self._answer)
         self.changes, self._content = reader.changes, reader.content
 
     def _answer(self, entry: Entry) -> Answer:
@@ -50,14 +50,14 @@ class Log:
             raise ValueError(
                 f"{entry['name']!r} is not source {source} (if sources have moved, {_START_FROM})"
             )
-        return entries.as_answer(self._problem, source, entry)
+        return lines.as_answer(self._problem, source, entry)
 
     def begin(self, seed: int) -> None:
         """Bring a begun log to the current format, or write a header and any carried answers."""
         if (content := self._content) is None:
-            header = entries.of_problem(self._problem) | {"seed": seed} | self.header
+            header = lines.of_problem(self._problem) | {"seed": seed} | self.header
             carried = (self._line(key, change) for key, change in self.changes.items())
-            content = b"".join([entries.line(header), *carried])
+            content = b"".join([lines.line(header), *carried])
         if not self._file.content and not self.changes:
             self._file.append(content)
         elif content != self._file.content:
@@ -65,9 +65,9 @@ class Log:
 
     def _line(self, key: str, change: tuple[str, Answer] | None) -> bytes:
         if change is None:
-            return entries.line({"undo": key})
-        entry = {"id": key} | entries.of_answer(self._problem, change[1])
-        return entries.line(entry | ({} if change[0] == key else {"corrects": change[0]}))
+            return lines.line({"undo": key})
+        entry = {"id": key} | lines.of_answer(self._problem, change[1])
+        return lines.line(entry | ({} if change[0] == key else {"corrects": change[0]}))
 
     def commit(self, key: str, change: tuple[str, Answer] | None) -> None:
         """Make a change, or undo it if None: both in the file and in `changes`, or in neither."""

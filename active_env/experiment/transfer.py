@@ -6,9 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from active_env.banks import BankProblem
-from active_env.experiment import entries
+from active_env.experiment import lines
 from active_env.experiment.answers import Answer, standing
-from active_env.experiment.entries import Entry
+from active_env.experiment.lines import Entry
 from active_env.problem import Problem
 
 
@@ -36,9 +36,9 @@ def answers_by_name(
                 if "reading" not in entry:
                     continue  # at worst, a skipped question is asked again
                 raise ValueError(_doubt(name, is_gone=source is None))
-            elif "text" in entry and "text" in entries.marks(problem, source):
+            elif "text" in entry and "text" in lines.marks(problem, source):
                 recognised.append(_is_recognised(problem, source, entry))
-            answers.append(entries.as_answer(problem, source, entry))
+            answers.append(lines.as_answer(problem, source, entry))
         if len(recognised) > 1 and not any(recognised):
             raise ValueError(
                 "its items have these names, but other texts and parameters: give its own bank"
@@ -50,9 +50,9 @@ def answers_by_name(
 
 def _read(path: Path) -> tuple[Entry, list[Entry]]:
     """A log's header, and the lines of the answers that stand."""
-    if (header := entries.read_header(content := path.read_bytes(), path)) is None:
+    if (header := lines.read_header(content := path.read_bytes(), path)) is None:
         return {}, []
-    return header, list(standing(entries.Reader(content, path, dict).changes).values())
+    return header, list(standing(lines.Reader(content, path, dict).changes).values())
 
 
 def origin_fields(origin: Path | None) -> Entry:
@@ -73,7 +73,7 @@ def started_from(header: Entry, origin: Path) -> bool:
 
 def origin_of(path: Path) -> str | None:
     """The name of the log beside this one whose answers this one carries on."""
-    header = entries.header_of(path)
+    header = lines.header_of(path)
     name = header.get("start_from")
     return name if name and started_from(header, path.parent / name) else None
 
@@ -83,11 +83,11 @@ def _same_items(problem: Problem, entry: Entry) -> list[int]:
     if not isinstance(problem, BankProblem) or "text" not in entry:
         return []
     worded = (index for index, text in enumerate(problem.bank.texts) if text == entry["text"])
-    return [index for index in worded if entries.marks(problem, index)["curve"] == entry["curve"]]
+    return [index for index in worded if lines.marks(problem, index)["curve"] == entry["curve"]]
 
 
 def _is_recognised(problem: Problem, source: int, entry: Entry) -> bool:
-    marks = entries.marks(problem, source)
+    marks = lines.marks(problem, source)
     if isinstance(problem, BankProblem) and entry.get("text") in problem.bank.texts:
         return bool(entry["text"] == marks.get("text"))  # many items may share a curve
     return any(entry.get(key) == mark for key, mark in marks.items())

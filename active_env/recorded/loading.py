@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from active_env.experiment.entries import SUFFIX, is_log
+from active_env.experiment.lines import SUFFIX, is_log
 from active_env.experiment.transfer import answers_by_name, origin_of
 from active_env.problem import Problem
-from active_env.recorded.reader import TableReader
+from active_env.recorded.reader import SheetReader
 from active_env.recorded.recording import Recording, from_triples
 from active_env.sheets.text import listed
 
@@ -28,7 +28,7 @@ def load_recording(
             raise ValueError("columns are for a table, not for logs: leave them out")
         recording = _from_logs(problem, path, listed(ignore))
     else:
-        recording = TableReader(problem, path, listed(columns), listed(ignore)).read()
+        recording = SheetReader(problem, path, listed(columns), listed(ignore)).read()
     if not recording.subjects:
         raise ValueError("there is no reading to replay or score: every value is missing")
     return recording

@@ -10,7 +10,7 @@ from active_env import checks
 from active_env.problem import Problem
 from active_env.recorded.recording import Recording, source_names
 from active_env.sheets import cells
-from active_env.sheets.table import ROW_NAMES, Table, read_table
+from active_env.sheets.sheet import ROW_NAMES, Sheet, read_sheet
 
 MAX_BYTES = 30_000_000
 
@@ -27,7 +27,7 @@ _NAME_THEM = "name the columns, as in columns=('who', 'what', 'value') or --colu
 _EXPECTED = f"subject, source and value, or with the sources' names; or else {_NAME_THEM}"
 
 
-class TableReader:
+class SheetReader:
     def __init__(
         self, problem: Problem, path: Path, columns: Sequence[str], ignore: Sequence[str]
     ) -> None:
@@ -39,7 +39,7 @@ class TableReader:
         self._problem, self._names = problem, source_names(problem)
         self._columns, self._ignored = columns, set(map(cells.heading, ignore))
         expected = f"the columns {', '.join(columns)}" if len(columns) == 3 else _EXPECTED
-        self._table: Table = read_table(path, self._likeness, expected, MAX_BYTES)
+        self._table: Sheet = read_sheet(path, self._likeness, expected, MAX_BYTES)
         self._marks = {"."}
 
     def _headings(self, row: list[str]) -> set[str]:

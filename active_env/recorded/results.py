@@ -2,18 +2,16 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
-
-from active_env import checks
 from active_env.arrays import Floats, Ints
+from active_env.evaluation.results import ByAgent
 from active_env.recorded.recording import Recording
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import Table, our_label
 from active_env.reporting.view import view_of
 from active_env.sheets.text import printable, write_csv
+from active_env.storage.files import RESULTS
 
 _ALL_DATA = "(all data)"
 
@@ -30,7 +28,7 @@ class Replayed:
     estimate: Floats  # the posterior mean; in model selection, each model's probability
 
 
-class ReplayResults(dict[str, Replayed]):
+class ReplayResults(ByAgent[Replayed]):
     """Each agent's result by name, and `all_data`, from every reading. Print it for a table."""
 
     def __init__(
@@ -40,9 +38,6 @@ class ReplayResults(dict[str, Replayed]):
         self.problem, self.subjects = recording.problem, recording.subjects
         self.layout, self.n_empty_subjects = recording.description, len(recording.empty_subjects)
         self.seed, self.all_data = seed, all_data
-
-    def __missing__(self, name: str) -> NoReturn:
-        raise KeyError(checks.unknown("agent", name, self))
 
     def _figures(self, result: Replayed) -> dict[str, Estimate]:
         values = {name: value for name, value in vars(result).items() if name != "estimate"}
@@ -64,7 +59,7 @@ class ReplayResults(dict[str, Replayed]):
             return {name: figure.to_dict() for name, figure in figures.items()}
 
         return {
-            "format_version": 1,
+            **RESULTS.stamp,
             "problem": str(self.problem),
             "layout": self.layout,
             "subjects": len(self.subjects),
@@ -76,19 +71,13 @@ class ReplayResults(dict[str, Replayed]):
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """One row for each agent and subject, with the estimate from all the data beside it."""
-        full = self.all_data.estimate.reshape(len(self.subjects), -1)
-        parts = [f"_{part}" for part in range(full.shape[1])] if full.shape[1] > 1 else [""]
-        figures = [field.name for field in dataclasses.fields(Replayed)][:-1]
-        estimates = [f"{of}_estimate{part}" for of in ("agent", "all_data") for part in parts]
-
-        def rows() -> Iterator[tuple[Any, ...]]:
-            for name, result in self.items():
-                columns = [getattr(result, figure) for figure in figures]
-                columns += [*result.estimate.reshape(full.shape).T, *full.T]
-                for row in zip(self.subjects, *map(np.ndarray.tolist, columns), strict=True):
-                    yield name, *row
-
-        write_csv(path, ["agent", "subject", *figures, *estimates], rows())
+        blocks = (
+            {"agent": [name] * len(self.subjects), "subject": self.subjects}
+            | {figure: values for figure, values in vars(one).items() if figure != "estimate"}
+            | {"agent_estimate": one.estimate, "all_data_estimate": self.all_data.estimate}
+            for name, one in self.items()
+        )
+        write_csv(path, blocks)
 
     def __str__(self) -> str:
         formats = {
@@ -117,5 +106,3 @@ class ReplayResults(dict[str, Replayed]):
         if view_of(self.problem).has_scores:
             notes.append("This compares agents. For each subject's own result, use score.")
         return Table(title, ["agent", *formats], rows, notes).as_text()
-
-    __repr__ = __str__

@@ -15,6 +15,7 @@ from active_env.recorded.recording import Recording
 from active_env.reporting.tables import Table
 from active_env.reporting.view import view_of
 from active_env.sheets.text import printable, to_width, write_csv
+from active_env.storage.files import RESULTS
 from active_env.tasks import task
 
 
@@ -59,34 +60,32 @@ class Scores:
         parts = [f"_{part}" for part in range(size)] if size > 1 else [""]
         return [figure + part for part in parts for figure in figures]
 
-    def _rows(self) -> Iterable[tuple[Any, int, list[list[float]]]]:
-        return zip(self.subjects, self.n_samples.tolist(), self._figures.tolist(), strict=True)
-
-    def _plain(self) -> tuple[list[str], list[list[Any]]]:
-        header = ["subject", "n_samples", *self._headings("estimate", "sd", "low", "high")]
-        rows = [[who, n, *(x for part in parts for x in part)] for who, n, parts in self._rows()]
-        return header, rows
+    def _columns(self) -> dict[str, list[Any]]:
+        figures = self._figures.reshape(len(self.subjects), -1).T.tolist()
+        named = zip(self._headings("estimate", "sd", "low", "high"), figures, strict=True)
+        return {"subject": list(self.subjects), "n_samples": self.n_samples.tolist(), **dict(named)}
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
-        header, rows = self._plain()
+        columns = self._columns()
+        rows = zip(*columns.values(), strict=True)
         return {
-            "format_version": 1,
+            **RESULTS.stamp,
             "problem": str(self.problem),
-            "scores": [dict(zip(header, row, strict=True)) for row in rows],
+            "scores": [dict(zip(columns, row, strict=True)) for row in rows],
             "without_readings": list(self.without_readings),
         }
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """One row a subject. One without readings has blanks."""
-        header, rows = self._plain()
-        blanks = [[who, 0, *[""] * (len(header) - 2)] for who in self.without_readings]
-        write_csv(path, header, rows + blanks)
+        columns, absent = self._columns(), self.without_readings
+        blanks = {name: [0 if name == "n_samples" else ""] * len(absent) for name in columns}
+        write_csv(path, [columns, {**blanks, "subject": absent}])
 
     def __str__(self) -> str:
         widths = np.ptp(self._figures[..., 2:], axis=2).min(axis=0)
         rows = []
-        for subject, count, parts in self._rows():
+        for subject, count, parts in zip(self.subjects, self.n_samples, self._figures, strict=True):
             rows.append([printable(str(subject)), f"{count:,}"])
             for part, width in zip(parts, widths, strict=True):
                 mean, sd, low, high = (to_width(figure, width) for figure in part)

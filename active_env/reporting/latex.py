@@ -2,7 +2,7 @@
 
 from active_env.reporting import tables
 from active_env.reporting.estimate import Estimate
-from active_env.reporting.tables import Record
+from active_env.storage.files import Record
 
 _OPEN = "Above the best built-in agent, as the optimum is unknown."
 _GREEK = (

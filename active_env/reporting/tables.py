@@ -2,16 +2,17 @@
 
 import io
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import rich.table
 from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from active_env.problem import Problem
 from active_env.reporting.estimate import Estimate
+from active_env.storage.files import RESULTS, Record
 
-Record = dict[str, Any]  # as `Results.to_dict` gives
 BUILT_IN = " (built-in)"
 REGRET_PARTS = {"stopping_early": "early", "stopping_late": "late", "wrong_source": "source"}
 
@@ -58,6 +59,12 @@ def our_label(name: str, taken: Container[str]) -> str:
 def task_label(record: Record) -> str:
     """In a benchmark, it tells a variant from its task."""
     return str(record.get("task", record["problem"]))
+
+
+def describe(problem: Problem) -> Record:
+    """How a task's results begin."""
+    goal = {"c": problem.c or None, "beta": problem.beta, "budget": problem.budget}
+    return {**RESULTS.stamp, "problem": problem.name, **goal}
 
 
 def task_title(record: Record) -> str:

@@ -1,11 +1,15 @@
 """Users' text on its way to a terminal or a spreadsheet, where it must stay text."""
 
 import csv
+import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -35,11 +39,22 @@ def from_cell(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
 
 
-def write_csv(
-    path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[object]]
-) -> None:
+def _columns(block: Mapping[str, Any]) -> Iterator[Iterable[Any]]:
+    """Each one's heading, then its plain values."""
+    for name, values in block.items():
+        if getattr(values, "ndim", 1) == 2:
+            yield from _columns({f"{name}_{part}": one for part, one in enumerate(values.T)})
+        else:
+            plain = map(np.generic.item, values) if isinstance(values, np.ndarray) else values
+            yield itertools.chain([name], plain)
+
+
+def write_csv(path: str | os.PathLike[str], blocks: Iterable[Mapping[str, Any]]) -> None:
+    """Write blocks of columns, one below the other. An n×m array gives `name_0`, `name_1`, …."""
     # Excel needs the byte-order mark for accents. The quotes keep a name in one cell even where
     # a spreadsheet splits at semicolons.
     with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(map(as_cell, row) for row in (header, *rows))
+        for number, block in enumerate(blocks):
+            rows = itertools.islice(zip(*_columns(block), strict=True), number > 0, None)
+            writer.writerows(map(as_cell, row) for row in rows)

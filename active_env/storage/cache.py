@@ -1,32 +1,25 @@
 """Solutions and tuned settings on disk. The cache only saves time, so its faults are no errors."""
 
 import contextlib
-import functools
-import hashlib
 import os
-import uuid
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
 from active_env.arrays import Tables
+from active_env.storage.files import Format, whole_file
+from active_env.storage.sources import source_digest
 
-FORMAT_VERSION = 1
+_FORMAT = Format("cached tables")
 MAX_BYTES = 2 * 2**30
 _MAX_BYTES_IN_MEMORY = 2**28
 _recent: dict[Path, Tables] = {}
 
 
-@functools.cache
-def _code_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
-
-
 def _path(kind: str, key: str) -> Path:
     root = os.environ.get("ACTIVE_ENV_CACHE_DIR") or platformdirs.user_cache_path("active-env")
-    return Path(root, kind, f"{key}-{_code_digest()}.npz")
+    return Path(root, kind, f"{key}-{source_digest()}.npz")
 
 
 def load(kind: str, key: str) -> Tables | None:
@@ -36,9 +29,8 @@ def load(kind: str, key: str) -> Tables | None:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             tables = dict(archive)  # reading checks each array's CRC
-        if tables.pop("format_version") != FORMAT_VERSION or tables.pop("key") != path.stem:
-            return None
-        if tables.pop("names").tolist() != list(tables):
+        _FORMAT.check(tables.pop("format_version"), path)
+        if tables.pop("key") != path.stem or tables.pop("names").tolist() != list(tables):
             return None
     except Exception:  # zipfile and NumPy raise a dozen kinds of error for a damaged file
         return None
@@ -49,17 +41,11 @@ def load(kind: str, key: str) -> Tables | None:
 
 def store(kind: str, key: str, tables: Tables) -> Tables:
     path = _path(kind, key)
-    # Written apart and then renamed, so that no other process sees half a file.
-    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-    labels = {"format_version": FORMAT_VERSION, "key": path.stem, "names": list(tables)}
+    labels = {**_FORMAT.stamp, "key": path.stem, "names": list(tables)}
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                np.savez(file, **labels, **tables)  # type: ignore[arg-type]
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with whole_file(path, sync=False) as file:
+            np.savez(file, **labels, **tables)  # type: ignore[arg-type]
         _drop_least_used(path.parent)
     return _remember(path, tables)
 

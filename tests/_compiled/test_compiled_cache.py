@@ -25,8 +25,9 @@ CALL = "from active_env.outer import outer; print(outer(), sum(outer.stats.cache
 def package(tmp_path):
     """A package of `compiled` and two modules that use it."""
     package = tmp_path / "active_env"
-    compiled = Path(decorators.__file__).parent
-    shutil.copytree(compiled, package / compiled.name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("_compiled", "storage"):
+        source = Path(decorators.__file__).parents[1] / name
+        shutil.copytree(source, package / name, ignore=shutil.ignore_patterns("__pycache__"))
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(OUTER)
     inner = "from active_env._compiled import inlined\none = inlined(lambda: 1)\n"

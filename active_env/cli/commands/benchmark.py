@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from active_env.cli.options import Json, Workers, print_json
-from active_env.reporting.progress import progress_bar
+from active_env.reporting.progress import working
+from active_env.storage.files import Record
 
 
 def command(
@@ -52,9 +53,9 @@ def command(
     from active_env.evaluation.suite import benchmark, summary
     from active_env.reporting import tables
 
-    finished: list[tables.Record] = []
+    finished: list[Record] = []
 
-    def show(record: tables.Record) -> None:
+    def show(record: Record) -> None:
         finished.append(record)
         if not as_json:
             print(tables.of_task(record).as_text(), end="\n\n", flush=True)
@@ -83,8 +84,7 @@ def command(
     else:
         print(tables.of_score(results.to_dict()).as_text(), flush=True)
     if report:
-        with progress_bar() as bar:
-            bar.add_task("Drawing", total=None)
+        with working("Drawing"):
             page = results.save(report)
         print(f"The report is {page}", file=sys.stderr)
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from active_env.cli.options import Beta, Budget, C, Json, Seed, Task, check_output, print_json
-from active_env.reporting.progress import progress_bar
+from active_env.cli.options import Beta, Budget, C, Json, Seed, Task, check_output, show
+from active_env.reporting.progress import working
 
 
 def command(
@@ -35,12 +35,6 @@ def command(
     check_output("--csv", csv)
     problem = find_problem(task, c=c, beta=beta, budget=budget)
     own, other = (find_agent(name, problem)[1] for name in (agent, reference))
-    with progress_bar() as bar:
-        bar.add_task(problem.name, total=None)
+    with working(problem.name):
         diagnosis = diagnose(problem, own, other, episodes, seed)
-    if as_json:
-        print_json(diagnosis.to_dict())
-    else:
-        print(diagnosis)
-    if csv is not None:
-        diagnosis.to_csv(csv)
+    show(diagnosis, as_json, csv)

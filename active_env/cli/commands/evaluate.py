@@ -20,9 +20,9 @@ from active_env.cli.options import (
     Workers,
     bank_options,
     check_output,
-    print_json,
+    show,
 )
-from active_env.reporting.progress import progress_bar
+from active_env.reporting.progress import working
 
 
 def command(
@@ -95,8 +95,7 @@ def command(
         print(problem, file=sys.stderr)
     found = find_agents([*(agents or []), *(agent or [])] or ["Myopic", "Random"], problem)
     results: Results | recorded.ReplayResults
-    with progress_bar() as bar:
-        bar.add_task(problem.name, total=None)
+    with working(problem.name):
         if replay is None:
             count = 10_000 if episodes is None else episodes
             results = comparison.evaluate(
@@ -107,11 +106,6 @@ def command(
             results = recorded.replay(
                 problem, found, replay, seed=seed, columns=named, ignore=ignore or []
             )
-    if as_json:
-        print_json(results.to_dict())
-    else:
-        print(results)
-    if csv is not None:
-        results.to_csv(csv)
+    show(results, as_json, csv)
     if plot is not None and isinstance(results, Results):
         results.plot().savefig(plot)

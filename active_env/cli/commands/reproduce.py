@@ -29,8 +29,7 @@ def command(
 
     Example: active-env reproduce readings --out figures
     """
-    import rich
-    from rich.table import Table
+    from active_env.reporting.tables import Table
 
     for part in parts or []:
         if part not in PARTS:
@@ -43,10 +42,7 @@ def command(
     for name, title, figure, rows in drawn:
         figure.savefig(out / f"{name}.png", dpi=110)
         if not as_json:
-            table = Table(*rows[0], box=rich.box.SIMPLE_HEAD)
-            for row in rows:
-                table.add_row(*(v if isinstance(v, str) else f"{v:.4g}" for v in row.values()))
-            print(f"{title}: {out / name}.png")
-            rich.print(table)
+            cells = [[v if isinstance(v, str) else f"{v:.4g}" for v in r.values()] for r in rows]
+            print(Table(f"{title}: {out / name}.png", list(rows[0]), cells, []).as_text(), "\n")
     if as_json:
         print_json({name: rows for name, _, _, rows in drawn})

@@ -79,7 +79,7 @@ def command(
     from active_env.cli import dialogue, protocol
     from active_env.cli.naming import find_agent, find_problem
     from active_env.experiment import Experiment
-    from active_env.experiment.entries import header_of
+    from active_env.experiment.lines import header_of
 
     check_output("--plot", plot, log, bank, start_from)
     if (undo or correct or list_answers) and not (start_from or log.exists()):

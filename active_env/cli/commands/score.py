@@ -14,7 +14,7 @@ from active_env.cli.options import (
     Task,
     bank_options,
     check_output,
-    print_json,
+    show,
 )
 
 
@@ -41,10 +41,4 @@ def command(
     check_output("--csv", csv, readings, bank)
     problem = find_problem(task, **bank_options(bank, prior))
     named = columns.split(",") if columns else []
-    scores = score(problem, readings, columns=named, ignore=ignore or [])
-    if csv is not None:
-        scores.to_csv(csv)
-    if as_json:
-        print_json(scores.to_dict())
-    else:
-        print(scores)
+    show(score(problem, readings, columns=named, ignore=ignore or []), as_json, csv)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from active_env.cli.commands.train import Observation, Steps
-from active_env.cli.options import Beta, Budget, C, Json, print_json
+from active_env.cli.options import Beta, Budget, C, Json, show
 
 
 def command(
@@ -63,9 +63,6 @@ def command(
     except KeyboardInterrupt:
         print(f"stopped: the same command skips the finished runs in {out}", file=sys.stderr)
         raise typer.Abort from None
-    if as_json:
-        print_json(results.to_dict())
-    else:
-        print(results)
+    show(results, as_json)
     if results.failures:
         raise typer.Exit(1)

@@ -13,11 +13,11 @@ from active_env.reporting.estimate import Estimate
 from active_env.reporting.pictures.drawing import Picture, log_beyond, marks, short, style
 from active_env.reporting.tables import our_label
 
-Run = dict[int, Estimate]  # by rising steps
-Runs = dict[str, dict[int, Run]]  # by label and seed
+Points = dict[int, Estimate]  # by rising steps
+Curves = dict[str, dict[int, Points]]  # by label and seed
 
 
-def draw(runs: Runs, levels: dict[str, float], title: str, y: str, axes: Axes | None) -> Figure:
+def draw(runs: Curves, levels: dict[str, float], title: str, y: str, axes: Axes | None) -> Figure:
     with style():
         beside: dict[str, Any] = {} if axes else {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
         axes = axes or Picture(figsize=(6.75, 3.2), layout="constrained").subplots()
@@ -42,12 +42,12 @@ def draw(runs: Runs, levels: dict[str, float], title: str, y: str, axes: Axes | 
     return figure
 
 
-def _at(run: Run, steps: int) -> Estimate:
+def _at(run: Points, steps: int) -> Estimate:
     means, margins = zip(*run.values(), strict=True)
     return Estimate(*(float(np.interp(steps, list(run), values)) for values in (means, margins)))
 
 
-def _draw_seeds(axes: Axes, label: str, seeds: list[Run], colour: str, floor: float) -> None:
+def _draw_seeds(axes: Axes, label: str, seeds: list[Points], colour: str, floor: float) -> None:
     """Seeds may be recorded at different steps. Their mean spans those that all have reached."""
     first, last = max(map(min, seeds)), min(map(max, seeds))
     steps = sorted({step for run in seeds for step in run if first <= step <= last})

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from active_env.reporting import tables
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.pictures.drawing import Picture, log_beyond, marks, short, style
-from active_env.reporting.tables import Record
+from active_env.storage.files import Record
 
 
 def draw(suite: Record, names: list[str]) -> Picture:

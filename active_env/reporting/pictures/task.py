@@ -11,7 +11,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.pictures.drawing import Picture, log_beyond, marks, short, style
-from active_env.reporting.tables import REGRET_PARTS, Record, regret_unit, show_regret, task_title
+from active_env.reporting.tables import REGRET_PARTS, regret_unit, show_regret, task_title
+from active_env.storage.files import Record
 
 MAX_AGENTS = 12  # the best ones
 _MAX_STACKED = 10  # more sources than colours are drawn as a heat map

@@ -13,10 +13,11 @@ from active_env import checks
 from active_env.banks import BankProblem, question
 from active_env.experiment.answers import Answer, Changes, Kept, last_change, new_id, standing
 from active_env.problem import Problem
+from active_env.storage.files import Format
 
-FORMAT, FORMAT_VERSION = "active-env log", 2
+FORMAT = Format("active-env log", version=2)
 SUFFIX = ".jsonl"
-_OPENING = json.dumps({"format": FORMAT})[:-1].encode()
+_OPENING = json.dumps({"format": FORMAT.kind})[:-1].encode()
 # How the lines that each version writes begin, with 0 for any number or id.
 _BEGINNINGS = {
     1: (b'{"source": 0, "name": "', b'{"undo": true, "time": "'),
@@ -46,8 +47,8 @@ def _encoded(entry: Entry) -> bytes:
 def of_problem(problem: Problem) -> Entry:
     """The start of a header."""
     return {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format": FORMAT.kind,
+        **FORMAT.stamp,
         "problem": str(problem)[:4096],
         "fingerprint": problem.fingerprint,
         "model_fingerprint": problem.model_fingerprint,
@@ -85,16 +86,12 @@ def read_header(content: bytes, path: Path) -> Entry | None:
     if _is_torn(first, _OPENING):
         return None
     header = _parsed(first)
-    if header.get("format") != FORMAT:
+    if header.get("format") != FORMAT.kind:
         raise ValueError(
             f"{path} is not an experiment's log, as its first line is not a log's header: mend "
             "that line, or choose another file"
         )
-    if (version := header.get("format_version")) not in tuple(_BEGINNINGS):
-        raise ValueError(
-            f"{path} has format version {version!r}, and this active-env reads up to "
-            f"{FORMAT_VERSION}: upgrade it"
-        )
+    FORMAT.check(header.get("format_version"), path)
     return header
 
 
@@ -116,8 +113,8 @@ class Reader(Generic[Kept]):
         lines = content.splitlines(keepends=True)
         header = _parsed(lines[0])
         version = header["format_version"]
-        if version != FORMAT_VERSION or not lines[0].rstrip().endswith(b"}"):
-            lines[0] = _encoded(header | {"format_version": FORMAT_VERSION})
+        if version != FORMAT.version or not lines[0].rstrip().endswith(b"}"):
+            lines[0] = _encoded(header | FORMAT.stamp)
         if _is_torn(lines[-1], *_BEGINNINGS[version]):  # its call never returned
             lines[-1] = _encoded({"torn": lines[-1].decode(errors="replace")})
         self.changes: Changes[Kept] = {}

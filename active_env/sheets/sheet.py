@@ -24,12 +24,12 @@ _SUMMARY = "(grand)?totaa?l[se]?|average|moyenne|mittelwert|durchschnitt|gesamt|
 # What R and pandas call a column of row names.
 ROW_NAMES = ("", "x", "unnamed0", "1", "rowname", "rownames")
 _SHEET = re.compile(rf"(.*(?:{'|'.join(map(re.escape, workbook.SUFFIXES))}))#(.+)", re.IGNORECASE)
-Row = tuple[int, list[str]]  # with the number that a spreadsheet shows beside it
+NumberedRow = tuple[int, list[str]]  # with the number that a spreadsheet shows beside it
 Likeness = Callable[[list[str]], float]
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class Sheet:
     """Trimmed cells, in rows as long as the header. Empty rows are gone."""
 
     origin: str  # the file, and a workbook's sheet
@@ -65,9 +65,9 @@ def file_and_sheet(path: str | os.PathLike[str]) -> tuple[Path, str]:
     return (Path(match[1]), match[2]) if match else (Path(path), "")
 
 
-def read_table(
+def read_sheet(
     path: str | os.PathLike[str], likeness: Likeness, expected: str, max_bytes: int
-) -> Table:
+) -> Sheet:
     """The header is the first of the top rows with the highest `likeness` above 0."""
     path, sheet = file_and_sheet(path)
     with path.open("rb") as file:
@@ -88,14 +88,14 @@ def read_table(
     ]
     if not body:
         raise ValueError(f"{origin} has no rows below its header")
-    table = Table(origin, delimiter, header_number, header, *zip(*body, strict=True))
+    table = Sheet(origin, delimiter, header_number, header, *zip(*body, strict=True))
     if _has_unheaded_row_names(table):
         header.insert(0, "")
     _square(table)
     return table
 
 
-def _find_header(rows: Iterable[Row], likeness: Likeness) -> tuple[float, int]:
+def _find_header(rows: Iterable[NumberedRow], likeness: Likeness) -> tuple[float, int]:
     """Its likeness and its place."""
     scores, filled = {0: 0.0}, ((place, row) for place, (_, row) in enumerate(rows) if any(row))
     with contextlib.suppress(csv.Error):  # under the wrong delimiter, a quote may never close
@@ -119,7 +119,9 @@ def _choose_sheet(
     return names[0]
 
 
-def _split(path: Path, data: bytes, likeness: Likeness, expected: str) -> tuple[str, list[Row]]:
+def _split(
+    path: Path, data: bytes, likeness: Likeness, expected: str
+) -> tuple[str, list[NumberedRow]]:
     """The delimiter that gives the likeliest header, and the rows."""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(
@@ -144,7 +146,7 @@ def _split(path: Path, data: bytes, likeness: Likeness, expected: str) -> tuple[
         raise ValueError(f"{path} has a quote that never closes ({error})") from None
 
 
-def _trimmed(records: Iterable[list[str]]) -> Iterator[Row]:
+def _trimmed(records: Iterable[list[str]]) -> Iterator[NumberedRow]:
     trim = functools.cache(lambda cell: from_cell(printable(unicodedata.normalize("NFC", cell))))
     for number, record in enumerate(records, 1):
         if any(row := list(map(trim, record))) or len(row) > 1:
@@ -163,7 +165,7 @@ def _records(text: str, delimiter: str) -> Iterator[list[str]]:
         line = reader.line_num + 1
 
 
-def _has_unheaded_row_names(table: Table) -> bool:
+def _has_unheaded_row_names(table: Sheet) -> bool:
     """R's write.table leaves the first column out of the header."""
     if set(map(len, table.rows)) != {len(table.header) + 1} or not any(table.column(-1)):
         return False
@@ -173,7 +175,7 @@ def _has_unheaded_row_names(table: Table) -> bool:
     return len(set(names)) == len(names)
 
 
-def _square(table: Table) -> None:
+def _square(table: Sheet) -> None:
     width = len(table.header)
     named = max(place for place, name in enumerate(table.header) if name) + 1
     for number, row in zip(table.numbers, table.rows, strict=True):
