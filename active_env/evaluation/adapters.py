@@ -85,7 +85,7 @@ class _NetworkAgent:
     def __init__(self, network: Any, problem: Problem | None, observation: str) -> None:
         self.__name__ = getattr(network, "__name__", type(network).__name__)
         self._network, self._problem, self._observation = network, problem, observation
-        self.fingerprint = problem and problem.fingerprint
+        self.fingerprint, self.problem = problem and problem.fingerprint, problem and str(problem)
 
     def _values(self, observations: Singles) -> Floats:
         is_module = _is_torch_module(network := self._network)

@@ -95,13 +95,13 @@ def _episodes_of(problem: Problem) -> int:
 def _labelled(tasks: Iterable[Problem | str] | Problem | str | None) -> dict[str, Problem]:
     """Only a task of the suite with its default options has its id as its label."""
     listed = task_ids() if tasks is None else [tasks] if isinstance(tasks, Problem | str) else tasks
-    problems = {(problem.fingerprint, problem.name): problem for problem in map(task, listed)}
+    problems = {(problem.cache_key, problem.name): problem for problem in map(task, listed)}
     if not problems:
         raise ValueError("there is no task: name some, or leave tasks out for the whole suite")
     names, labelled = [problem.name for problem in problems.values()], {}
     for problem in problems.values():
         if problem.name in task_ids("all"):
-            name_tells = problem.fingerprint == task(problem.name).fingerprint
+            name_tells = problem.cache_key == task(problem.name).cache_key
         else:
             name_tells = names.count(problem.name) == 1
         if (label := problem.name if name_tells else str(problem)) in labelled:

@@ -184,3 +184,34 @@ def test_it_saves_and_loads(results, tmp_path):
         ("1", "1"),
         ("", "2"),
     ]
+
+
+def narrow_line(place, name="Custom"):
+    def chance(theta):
+        return 0.2 + 0.5 * theta + 0.2 * (abs(theta - place) < 1e-5)
+
+    return ae.Problem(
+        stats.uniform(), [ae.Source(stats.bernoulli, p=chance)], c=9, budget=3, name=name
+    )
+
+
+def test_tasks_that_share_a_fingerprint_are_neither_dropped_nor_mixed_up():
+    left, right = narrow_line(0.31, "left"), narrow_line(0.62, "right")
+    assert left.fingerprint == right.fingerprint
+    reads = lambda count: lambda state: np.where(state.n_samples < count, 0, 1)  # noqa: E731
+    network = lambda values: np.tile([1.0, 0.0], (len(values), 1))  # noqa: E731
+    entries = {
+        "both": {left: reads(1), right: reads(2)},
+        "one": {left: reads(1)},
+        "trained": [ae.from_network(network, trained_on=right)],
+    }
+    first, second = ae.benchmark(entries, [left, right], episodes=20).to_dict()["tasks"]
+    assert [one["agents"]["both"]["n_samples"]["mean"] for one in (first, second)] == [1, 2]
+    assert (first["left_out"].keys() & entries, second["left_out"].keys() & entries) == (
+        {"trained"},
+        {"one"},
+    )
+    with pytest.raises(ValueError, match="two different tasks"):
+        ae.benchmark(tasks=[narrow_line(0.31), narrow_line(0.62)], episodes=20)
+    with pytest.raises(ValueError, match="no agent for any"):
+        ae.benchmark({"mine": {narrow_line(0.31): reads(1)}}, narrow_line(0.62), episodes=20)
