@@ -98,7 +98,8 @@ def _read(archive: zipfile.ZipFile, description: Record) -> Policy:
     for name, values in weights.items():
         if values.shape != shapes[name] or not np.isfinite(values).all():
             raise ValueError(f"{name} must be finite and of shape {shapes[name]}")
-    return Policy(weights, **{name: description[name] for name in _DESCRIBED} | {"layout": layout})
+    description["layout"] = layout
+    return Policy(weights, **{name: description[name] for name in _DESCRIBED})
 
 
 def pretrained(task: str | Problem) -> Policy:
