@@ -10,7 +10,9 @@ from .evaluation.results import Results as Results
 from .evaluation.suite import benchmark as benchmark
 from .experiment import Experiment as Experiment
 from .problem import Problem as Problem
+from .problem.aims.decision import Decision as Decision
 from .problem.aims.variance import Variance as Variance
+from .problem.priors.discrete import Discrete as Discrete
 from .problem.source import LinearSource as LinearSource
 from .problem.source import Source as Source
 from .recorded import replay as replay

@@ -1,7 +1,11 @@
 """The scripted agents of the papers. One left without a setting tunes it for each problem."""
 
 from active_env.agents import picks, stops
+from active_env.agents.chernoff import against_the_nearest_rival
 from active_env.agents.scripted import Scripted
+from active_env.arrays import Floats
+from active_env.engine.state import State
+from active_env.problem.priors.discrete import Discrete
 
 
 class Baseline(Scripted):
@@ -30,11 +34,20 @@ class CAE(Baseline):
         super().__init__(picks.most_information, stops.cost_below(beta))
 
 
+def _chernoffs_pick(state: State) -> Floats:
+    is_discrete = isinstance(state.problem.prior, Discrete)
+    return (against_the_nearest_rival if is_discrete else picks.most_information_at_mle)(state)
+
+
 class Chernoff(Baseline):
-    """Most Fisher information per price at the MLE, with some uniform picks, until C ≤ β."""
+    """Most Fisher information per price at the MLE, with some uniform picks, until C ≤ β.
+
+    Under a Discrete prior it is his 1959 rule: it draws from the mix of sources that best tells the
+    likeliest value from its nearest rival.
+    """
 
     def __init__(self, beta: float | None = None) -> None:
-        super().__init__(picks.most_information_at_mle, stops.cost_below(beta))
+        super().__init__(_chernoffs_pick, stops.cost_below(beta))
 
 
 class AtiaAeron(Baseline):

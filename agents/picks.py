@@ -14,13 +14,23 @@ def per_price(values: Floats, state: State) -> Floats:
     return values / state.prices if np.count_nonzero(state.problem.price_table - 1) else values
 
 
+def _require_estimation(state: State) -> None:
+    if "CAE" not in (aim := state.problem.aim).baselines:
+        raise ValueError(
+            f"Fisher information has no meaning for the aim of {state.problem.name}: use an agent "
+            f"such as {', '.join(['Myopic', 'Greedy', *aim.baselines])}"
+        )
+
+
 def most_information(state: State) -> Floats:
     """Fisher information per price, at the posterior mean."""
+    _require_estimation(state)
     return per_price(state.fisher, state)
 
 
 def most_information_at_mle(state: State) -> Floats:
     """Fisher information per price at the MLE; after n readings, uniform with chance 1/√(n+1)."""
+    _require_estimation(state)
     scores = per_price(state.fisher_at(state.mle), state)
     scores[state.uniform() < 1 / np.sqrt(state.n_samples + 1)] = 1
     return scores

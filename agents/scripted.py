@@ -7,7 +7,7 @@ import numpy as np
 from active_env._compiled.argmax import best_allowed
 from active_env.agents import stops, tuning
 from active_env.agents.picks import Pick
-from active_env.arrays import Ints
+from active_env.arrays import Bools, Ints
 from active_env.engine.state import State, check_state
 from active_env.problem import Problem
 from active_env.tasks import task
@@ -17,7 +17,8 @@ class Scripted:
     """Reads the allowed source that `pick(state)` scores highest, unless `stop(state, source)`.
 
     Scores within 10⁻⁵ of the best, relatively, tie, and a fair coin decides. A score of −∞ rules a
-    source out. Under a problem's `beta` the agent stops at C ≤ β, whatever its stop rule.
+    source out. Under a problem's `beta` the agent stops at C ≤ β, whatever its stop rule, and
+    under `readings` it never stops.
     """
 
     def __init__(self, pick: Pick, stop: stops.Stop) -> None:
@@ -40,6 +41,7 @@ class Scripted:
         """The rule that the agent follows on this problem."""
         if self._prepared is None or self._prepared[0] is not problem:
             stop = self.stop if problem.beta is None else stops.cost_below(problem.beta)
+            stop = _never if problem.readings else stop
             if isinstance(stop, stops.Threshold) and stop.setting is None:
                 setting = tuning.setting(problem, self.tuning_name, self.choose, stop)
                 stop = dataclasses.replace(stop, setting=setting)
@@ -72,3 +74,7 @@ class Scripted:
     def __call__(self, state: State) -> Ints:
         check_state(state)
         return self.choose(state, self.stop_rule(state.problem))
+
+
+def _never(state: State, source: Ints) -> Bools:
+    return np.zeros(len(state), bool)

@@ -22,7 +22,7 @@ MODULES = {
 }
 PAGES = {
     "environments": "task task_ids list",
-    "problems": "Problem Source LinearSource",
+    "problems": "Problem Source LinearSource Discrete Samples",
     "solving": "solve Unsolvable Optimal",
     "benchmark": "benchmark Benchmark LearningCurve",
     "training": "pretrained load train Run sweep SweepResults",

@@ -82,7 +82,7 @@ class ActiveVecEnv(EpisodesView, VecEnv):
     def _infos(self, rows: Ints | slice) -> Infos:
         episodes = self._episodes
         columns = episodes.report[rules.POSTERIOR_COST :, rows].tolist()
-        masks = [self.action_masks()[rows]] if self._has_masks else []
+        masks = [self.action_masks()[rows].view(np.int8)] if self._has_masks else []
         return list(map(info_of, episodes.n_samples[rows].tolist(), *columns, *masks))
 
     def _rows(self, indices: VecEnvIndices) -> Ints:

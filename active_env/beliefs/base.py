@@ -10,10 +10,11 @@ import numpy as np
 from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs import draws
 from active_env.beliefs.ledger import Ledger, history
-from active_env.beliefs.lookahead import Terms, explained_shares
+from active_env.beliefs.lookahead import Terms, explained_shares, risks
 from active_env.beliefs.moments import Moments, new_moments
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
+from active_env.problem.aims.base import Function
 
 NOT_STARTED = -1  # in place of the number of readings that a row has learned
 _POINTS_AT_A_TIME = 2**16
@@ -145,6 +146,17 @@ class Belief(ABC):
         cost = np.einsum("iin,i->n", self.moments.covariance[..., rows], weights)[:, None]
         scaled = self.mean(rows), np.sqrt(weights / cost)
         return np.asarray(cost * explained_shares(self.problem, points, *scaled, sources, terms))
+
+    def risk_reduction(self, rows: Ints, statistics: Function, risk: Function) -> Floats:
+        """n×K: the expected fall in `risk(means of statistics)` from one more reading."""
+        parts = (
+            risks.reductions(self.problem, one, statistics, risk) for _, one in self.batches(rows)
+        )
+        return np.concatenate(list(parts))
+
+    def probability(self, rows: Ints) -> Floats:
+        """n×values: the posterior probability of each of finitely many hypotheses."""
+        raise ValueError("probability needs a Discrete prior: use state.expect on a condition")
 
     @abstractmethod
     def mle(self, rows: Ints) -> Floats:

@@ -10,7 +10,7 @@ from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs import draws, potter
 from active_env.beliefs.base import Belief
 from active_env.beliefs.cubature import normal_rule
-from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.ledger import Ledger, taught_counts
 from active_env.beliefs.moments import Moments
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
@@ -145,7 +145,7 @@ class GaussianBelief(Belief):
 
     def mle(self, rows: Ints) -> Floats:
         arrays, (lowest, highest) = self.arrays, self.problem.central_box.T
-        counts = self.problem.taught(self.ledger.counts[rows])
+        counts = taught_counts(self.ledger, rows)
         mean = arrays.mean[rows]
         weight = np.sqrt(counts / arrays.noise)
         design = weight[:, :, None] * arrays.coefficients

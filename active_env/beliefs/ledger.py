@@ -17,7 +17,8 @@ class Ledger(NamedTuple):
     per_cost_and_price: Floats  # that, over each source's price at the start
     price_table: Floats
     once: Bools
-    maskable: Bools  # `once`, or ever withdrawn: a step looks up no other source's mask
+    maskable: Bools  # `once`, under a rule, or ever withdrawn: a step looks up no other's mask
+    allowed: Bools  # `Problem.allowed`, or no rows
     episode: Ints
     key: Keys
     starts: Ints  # how many episodes each row has begun
@@ -25,11 +26,14 @@ class Ledger(NamedTuple):
     spent: Floats
     last_source: Ints  # −1 before the first reading
     counts: Ints
+    wasted: Ints  # the part of `counts` that taught nothing, as the source was masked
+    has_wasted: Bools
+    unused: Bools  # neither used up nor withdrawn. Without a rule, it is `available` itself.
     available: Bools
     n_available: Ints
     # The history has time on the first axis, so memory is touched only as far as episodes run.
     sources: Ints
-    readings: Floats  # NaN for a used-up source chosen again
+    readings: Floats  # NaN where a masked source was chosen
 
     def price(self, row: int, source: int) -> float:
         origin = self.last_source[row] + 1 if len(self.price_table) > 1 else 0
@@ -40,9 +44,10 @@ class Ledger(NamedTuple):
         return (self.starts[row] << 20) + self.n_samples[row]
 
     def taught(self, row: int, source: int) -> int:
-        """A source's readings, without the repeats of a `once` source."""
-        count: int = self.counts[row, source]
-        return min(count, 1) if self.once[source] else count
+        """A source's readings, without those that taught nothing."""
+        return int(
+            self.counts[row, source] - (self.wasted[row, source] if self.has_wasted[row] else 0)
+        )
 
     def clear(self, row: int) -> None:
         self.starts[row] += 1
@@ -52,15 +57,30 @@ class Ledger(NamedTuple):
         self.n_available[row] = len(self.once)
         for source in range(len(self.once)):
             self.counts[row, source] = 0
-            self.available[row, source] = True
+            self.unused[row, source] = True
+        if self.has_wasted[row]:
+            self.has_wasted[row] = False
+            for source in range(len(self.once)):
+                self.wasted[row, source] = 0
+        if len(self.allowed):
+            self.apply_rule(row, -1)
+
+    def apply_rule(self, row: int, last: int) -> None:
+        self.last_source[row], self.n_available[row] = last, 0
+        for source in range(len(self.once)):
+            self.available[row, source] = self.unused[row, source] & self.allowed[last + 1, source]
+            self.n_available[row] += self.available[row, source]
 
     def take(self, row: int, source: int) -> bool:
         """Say whether a source is available, and use it up if it is `once`."""
-        was_available: bool = self.available[row, source]
+        if not self.available[row, source]:
+            self.wasted[row, source] += 1
+            self.has_wasted[row] = True
+            return False
         if self.once[source]:
-            self.available[row, source] = False
-            self.n_available[row] -= was_available
-        return was_available
+            self.unused[row, source] = False
+            self.n_available[row] -= 1
+        return True
 
     def record(self, row: int, source: int, reading: float, price: float) -> int:
         """Add a reading to an episode, and return how many it now has."""
@@ -75,13 +95,15 @@ class Ledger(NamedTuple):
 
 
 def new_ledger(problem: Problem, rows: int) -> Ledger:
+    has_rule, available = problem.allowed is not None, np.ones((rows, problem.n_sources), bool)
     return Ledger(
         budget=problem.budget,
         per_cost=problem.per_cost,
         per_cost_and_price=problem.per_cost / problem.price_table[0],
         price_table=problem.price_table.copy(),
         once=problem.once.copy(),
-        maskable=problem.once.copy(),
+        maskable=problem.maskable.copy(),
+        allowed=np.zeros((0, 0), bool) if problem.allowed is None else problem.allowed.copy(),
         episode=np.zeros(rows, np.int64),
         key=np.zeros(rows, np.uint64),
         starts=np.zeros(rows, np.int64),
@@ -89,11 +111,19 @@ def new_ledger(problem: Problem, rows: int) -> Ledger:
         spent=np.zeros(padded(rows)),
         last_source=np.full(rows, -1),
         counts=np.zeros((rows, problem.n_sources), np.int32),
-        available=np.ones((rows, problem.n_sources), bool),
+        wasted=np.zeros((rows, problem.n_sources), np.int32),
+        has_wasted=np.zeros(rows, bool),
+        unused=available.copy() if has_rule else available,
+        available=available,
         n_available=np.zeros(rows, np.int64),
         sources=np.zeros((problem.budget, rows), np.int16),
         readings=np.zeros((problem.budget, rows)),
     )
+
+
+def taught_counts(ledger: Ledger, rows: Ints) -> Ints:
+    """n×K: readings by source, without those that taught nothing."""
+    return np.asarray(ledger.counts[rows] - ledger.wasted[rows])
 
 
 def history(

@@ -31,6 +31,11 @@ class Points(NamedTuple):
         for span in map(slice, self.starts[:-1], self.starts[1:]):
             yield self.theta[:, span], self.mass[span]
 
+    def with_mass(self) -> Self:
+        """Without the points whose mass is negligible, where functions are often undefined."""
+        kept = np.flatnonzero(self.mass > 1e-18)
+        return type(self)(self.theta[:, kept], self.mass[kept], kept.searchsorted(self.starts))
+
     def expect(self, function: Callable[[Floats], Floats]) -> Floats:
         """n×…: each posterior's mean of a function from m×N values of θ to …×N numbers."""
         with np.errstate(all="ignore"):  # it may be undefined where there is no mass

@@ -20,6 +20,7 @@ from active_env.problem import Problem
 from active_env.problem.likelihoods.laws import SCIPY
 
 MAX_ROWS = 1_048_576
+REWARDS = ("sparse", "dense")
 _NOT_BEGUN = "the episode is over or has not begun: call reset() first"
 
 
@@ -32,7 +33,14 @@ class Episodes:
     An exception can leave the arrays half changed. Then only `start` works, and builds them anew.
     """
 
-    def __init__(self, problem: Problem, size: int, observation: str = "summary") -> None:
+    def __init__(
+        self, problem: Problem, size: int, observation: str = "summary", reward: str = "sparse"
+    ) -> None:
+        if reward not in REWARDS:
+            raise ValueError(checks.unknown("reward", reward, REWARDS))
+        if reward == "dense" and problem.beta:
+            raise ValueError("dense rewards pay c times each change in C, so they need c, not beta")
+        self._goal = rules.goal_of(problem, is_dense=reward == "dense")
         self.problem, self._observer_kind = problem, observer_named(observation)
         self.size = size = checks.whole("the number of parallel episodes", size, 1, MAX_ROWS)
         columns = int(problem.laws.first_parameter[-1])
@@ -51,7 +59,7 @@ class Episodes:
         parts, columns = problem.prior.size, len(streams.queue.parameters)
         theta, parameters = np.zeros((parts, padded(size))), np.zeros((padded(size), columns))
         self._batch = rules.Batch(
-            goal=rules.goal_of(problem),
+            goal=self._goal,
             laws=problem.laws,
             ledger=self.ledger,
             kernel=self.kernel.arrays(),
@@ -62,12 +70,13 @@ class Episodes:
             over=np.ones(padded(size), bool),
             paid=np.zeros(padded(size)),
             report=np.zeros((4, padded(size))),
+            lone_mask=np.ones(problem.n_actions * (size == 1 and problem.has_masks), np.int8),
             rows=np.arange(size),
             actions=np.zeros(size, np.int64),
             given=np.full(size, np.nan),
         )
         self._all_rows = np.arange(size)
-        self._open_masks = np.ones((size, problem.n_sources + 1), bool)
+        self._open_masks = np.ones((size, problem.n_actions), bool)
         self._connect()
         self.belief.prepare(self._start_first_row)
         self._connect()
@@ -94,7 +103,7 @@ class Episodes:
         self._connected, kernel = self.belief.arrays, self.kernel.arrays()
         batch = self._batch = self._batch._replace(kernel=kernel, queue=self._streams.queue)
         self._advance = Ref(batch).bind(rules.advance, 0, 0)
-        self.actions, self.given = batch.actions, batch.given
+        self.actions, self.given, self.lone_mask = batch.actions, batch.given, batch.lone_mask
         self.report, self.theta = batch.report[:, : self.size], batch.theta[:, : self.size]
         self.over, self.n_samples = batch.over[: self.size], self.ledger.n_samples[: self.size]
         self.observations = batch.observations.values[: batch.observations.length].reshape(
@@ -158,7 +167,7 @@ class Episodes:
                 if answer == rules.ALREADY_OVER:
                     raise RuntimeError(_NOT_BEGUN)
                 actions = self.actions[:count]
-                wrong = actions[(actions < 0) | (actions > self.problem.n_sources)]
+                wrong = actions[(actions < 0) | (actions >= self.problem.n_actions)]
                 raise ValueError(self._bad_action(wrong[0].item()))
             if answer == rules.NEEDS_SCIPY:
                 drawn = self._draw_with_scipy(rows)
@@ -176,7 +185,7 @@ class Episodes:
                 self._batch.observations.raw[rows] = self._observer.values(state)
             else:
                 order = rules.UPDATE | order & rules.OBSERVE
-                self.kernel.assist(rows, self.theta)
+                self.kernel.assist(rows, self.theta, self.over | bool(order & rules.OBSERVE))
                 if self.belief.arrays is not self._connected:
                     self._connect()
             answer = self._advance(count, order)
@@ -218,6 +227,7 @@ class Episodes:
         self._expire_states()
         available = self.ledger.available
         available[rows, sources], self.ledger.maskable[sources] = False, True
+        self.ledger.unused[rows, sources] = False
         rows = np.unique(rows)
         self.ledger.n_available[rows] = left = np.count_nonzero(available[rows], axis=1)
         self.over[rows[left == 0]] = True
@@ -246,12 +256,15 @@ class Episodes:
 
     def _bad_action(self, action: object) -> str:
         stop = self.problem.n_sources
-        return f"{action!r} is no action: use 0 to {stop - 1} to read a source, or {stop} to stop"
+        other = (
+            "as there is no stop under readings=" if self.problem.readings else f"or {stop} to stop"
+        )
+        return f"{action!r} is no action: use 0 to {stop - 1} to read a source, {other}"
 
     def masks(self) -> Bools:
         """The allowed actions of every row."""
         masks = self._open_masks.copy()
-        masks[:, :-1] = self.ledger.available
+        masks[:, : self.problem.n_sources] = self.ledger.available
         return masks
 
     def observe(self, rows: Ints) -> Singles:

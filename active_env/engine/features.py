@@ -26,8 +26,9 @@ from active_env.problem import Problem
 from active_env.problem.groups import MAX_LINKED
 
 BOUND = 10.0
+FEW_VALUES = 64  # of a Discrete prior: the observation shows each one's probability
 # Added to c·gain/price before its logarithm: smaller gains are all equally useless.
-_GAIN_FLOOR = 0.02
+GAIN_FLOOR = 0.02
 
 
 class Feature(NamedTuple):
@@ -90,12 +91,24 @@ def moment_features(problem: Problem, summary: bool) -> list[Feature]:
     for part in parts:
         suffix = f"_{part}" if len(parts) > 1 else ""
         features += [Feature(f"mean{suffix}"), Feature(f"log_sd{suffix}", log=True, scale=0.5)]
-    features.append(Feature("budget_left", scale=-1 / problem.budget, shift=1.0))
+    pairs = correlated_pairs(problem) if summary else ()
+    correlations = [Feature(f"correlation_{i}_{j}") for i, j in pairs]
+    return features + time_features(problem, summary) + correlations
+
+
+def time_features(problem: Problem, summary: bool) -> list[Feature]:
+    """Their raw values are the readings, the readings + 1, and C × `Problem.per_cost`."""
+    features = [Feature("budget_left", scale=-1 / problem.budget, shift=1.0)]
     if summary:
         features.append(Feature("log_n_samples", log=True, scale=0.5, shift=-1.0))
         features.append(Feature("log_cost", log=True, scale=0.5, shift=-1.5 if problem.c else 0.0))
-        features += [Feature(f"correlation_{i}_{j}") for i, j in correlated_pairs(problem)]
     return features
+
+
+def probability_features(count: int) -> list[Feature]:
+    """The raw values are the probabilities of a Discrete prior's values, twice over."""
+    plain = [Feature(f"probability_{k}", scale=2.0) for k in range(count)]
+    return plain + [Feature(f"log_probability_{k}", True, 0.25, 1.0) for k in range(count)]
 
 
 def gain_feature(source: int) -> Feature:
@@ -106,7 +119,7 @@ def gain_feature(source: int) -> Feature:
 @inlined
 def raw_gain(ledger: Ledger, source: int, gain: Lanes) -> Lanes:
     """For one gain, or lanes of them."""
-    return gain * ledger.per_cost_and_price[source] + _GAIN_FLOOR
+    return gain * ledger.per_cost_and_price[source] + GAIN_FLOOR
 
 
 def count_feature(source: int) -> Feature:

@@ -46,7 +46,7 @@ def _choose(episodes: Episodes, rows: Ints, agent: Agent, watchers: Sequence[Wat
     state, actions = episodes.state(rows), episodes.actions[: len(rows)]
     episodes.set_actions(agent(state), len(rows))
     # The engine is about to refuse an action out of range.
-    if watchers and actions.min() >= 0 and actions.max() <= state.stop:
+    if watchers and actions.min() >= 0 and actions.max() < state.problem.n_actions:
         for watcher in watchers:
             watcher(state, actions)
 

@@ -42,14 +42,18 @@ class Goal(NamedTuple):
     c: float  # 0 under beta
     beta: float  # ∞ under c
     failure_cost: float
+    n_actions: int
+    pays_prices: bool
+    is_dense: bool  # whether c·C is paid as it changes, and not at the end
 
     def final_payment(self, cost: Any, spent: Any) -> Any:
         """What is left to pay on stopping. It takes numbers, arrays or lanes."""
         return cost * self.c + (cost > self.beta) * (self.failure_cost - spent)
 
 
-def goal_of(problem: Problem) -> Goal:
-    return Goal(problem.c, problem.beta or np.inf, problem.failure_cost)
+def goal_of(problem: Problem, is_dense: bool = False) -> Goal:
+    payments = problem.c, problem.beta or np.inf, problem.failure_cost
+    return Goal(*payments, problem.n_actions, not problem.readings, is_dense)
 
 
 class Batch(NamedTuple):
@@ -63,8 +67,9 @@ class Batch(NamedTuple):
     theta: Floats
     parameters: Floats
     over: Bools
-    paid: Floats  # at the last action
+    paid: Floats  # at the last action, less the c·C that dense rewards had charged until then
     report: Floats
+    lone_mask: Ints  # a lone row's allowed actions, which take Python long to gather; or empty
     # By place in the call:
     rows: Ints
     actions: Ints
@@ -82,7 +87,7 @@ def _any_above(actions: Ints, stop: int) -> bool:
 @inlined
 def _check(batch: Batch, count: int, order: int) -> int:
     command, cursor = order & 3, batch.queue.cursor
-    if command != START and _any_above(batch.actions[:count], len(batch.ledger.once)):
+    if command != START and _any_above(batch.actions[:count], batch.goal.n_actions - 1):
         return BAD_ACTION
     if command == ACT:
         for place in range(count):
@@ -123,31 +128,39 @@ def _act(batch: Batch, count: int) -> None:
         row, source = batch.rows[place], batch.actions[place]
         if batch.over[row]:
             _start(batch, row)
-        elif source == len(ledger.once):
-            batch.over[row], batch.paid[row] = True, 0.0
-        else:
-            reading, price = batch.given[place], ledger.price(row, source)
-            if np.isnan(reading):
-                bits = random_bits(ledger.key[row], source, ledger.counts[row, source])
-                reading = batch.laws.draw(source, batch.parameters, row, bits)
-            exhausted = False
-            if ledger.maskable[source]:
-                reading = reading if ledger.take(row, source) else np.nan
-                exhausted = ledger.n_available[row] == 0
-            batch.paid[row] = price
-            batch.over[row] = (
-                ledger.record(row, source, reading, price) == ledger.budget
-            ) | exhausted
-            if not np.isnan(reading):
-                batch.kernel.belief.add(row, source, reading)
+            continue
+        batch.paid[row] = 0.0
+        if batch.goal.is_dense and ledger.n_samples[row]:
+            batch.paid[row] = -batch.goal.c * batch.kernel.aim.cost[row]
+        if source == len(ledger.once):
+            batch.over[row] = True
+            continue
+        reading, last = batch.given[place], ledger.last_source[row]
+        price = ledger.price(row, source) if batch.goal.pays_prices else 0.0
+        if np.isnan(reading):
+            bits = random_bits(ledger.key[row], source, ledger.counts[row, source])
+            reading = batch.laws.draw(source, batch.parameters, row, bits)
+        if ledger.maskable[source] and not ledger.take(row, source):
+            reading = np.nan
+        batch.paid[row] += price
+        batch.over[row] = ledger.record(row, source, reading, price) == ledger.budget
+        if ledger.maskable[source]:
+            if len(ledger.allowed):
+                ledger.apply_rule(row, last if np.isnan(reading) else source)
+            batch.over[row] |= ledger.n_available[row] == 0
+        if not np.isnan(reading):
+            batch.kernel.belief.add(row, source, reading)
 
 
 @inlined
 def _settle(batch: Batch) -> None:
     for row in range(0, len(batch.over), WIDTH):
         cost, spent = load(batch.kernel.aim.cost, (row,)), load(batch.ledger.spent, (row,))
-        final = where_positive(load(batch.over, (row,)), batch.goal.final_payment(cost, spent), 0.0)
-        store(batch.report, (REWARD, row), 0.0 - load(batch.paid, (row,)) - final)
+        due = batch.goal.final_payment(cost, spent)
+        charged = final = where_positive(load(batch.over, (row,)), due, 0.0)
+        if batch.goal.is_dense:
+            charged = where_positive(load(batch.ledger.n_samples, (row,)), due, final)
+        store(batch.report, (REWARD, row), 0.0 - load(batch.paid, (row,)) - charged)
         store(batch.report, (POSTERIOR_COST, row), cost)
         store(batch.report, (TOTAL_COST, row), spent + final)
         store(batch.report, (LOSS, row), batch.kernel.aim.loss(row, batch.theta, batch.parameters))
@@ -174,4 +187,6 @@ def advance(batch: Batch, count: int, order: int) -> int:
         if not is_fused and not order & PYTHON_HAS_OBSERVED:
             return NEEDS_OBSERVER
         batch.observations.finish()
+        for source in range(min(len(batch.lone_mask), len(batch.ledger.once))):
+            batch.lone_mask[source] = batch.ledger.available[0, source]
     return DONE

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from active_env import chance, checks
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.base import Belief
-from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.ledger import Ledger, taught_counts
 from active_env.engine.features import moment_features
 from active_env.engine.kernels.base import Kernel
 from active_env.problem import Problem
@@ -118,7 +118,7 @@ class State:
 
     @Field
     def history(self) -> tuple[list[tuple[int, float]], ...]:
-        """For each row, its (source, reading) pairs. A used-up source chosen again reads NaN."""
+        """For each row, its (source, reading) pairs. A masked source reads NaN."""
         sources, readings = self._ledger.sources, self._ledger.readings
         return tuple(
             list(zip(sources[:count, row].tolist(), readings[:count, row].tolist(), strict=True))
@@ -186,8 +186,13 @@ class State:
         return self._ledger.counts.take(self._rows, axis=0)
 
     @Field
+    def taught(self) -> Ints:
+        """n×K: those counts, without the choices of a masked source."""
+        return taught_counts(self._ledger, self._rows)
+
+    @Field
     def prices(self) -> Floats:
-        """n×K: what each source would cost now."""
+        """n×K: what each source would cost now. Under `readings` each counts as 1, unpaid."""
         table = self._ledger.price_table
         if len(table) > 1:
             return table.take(self.last_source + 1, axis=0)
@@ -221,7 +226,7 @@ class State:
 
     @Field
     def gain(self) -> Floats:
-        """n×K: the expected fall in C from one more reading; 0 for a used-up source."""
+        """n×K: the expected fall in C from one more reading; 0 for a masked source."""
         gains = self._kernel.gain(self._rows)
         if self.is_masked:
             gains *= self.mask[:, :-1]
@@ -231,6 +236,16 @@ class State:
     def decision(self) -> NDArray[Any]:
         """n, or n×m: what stopping now would decide."""
         return self.problem.aim.decision(self._belief, self._rows)
+
+    @Field
+    def probability(self) -> Floats:
+        """n×values: under a Discrete prior, the posterior probability of each value."""
+        return self._belief.probability(self._rows)
+
+    @Field
+    def aim_features(self) -> Floats:
+        """n×f: the values of `problem.aim.feature_names`, which the default observation shows."""
+        return self.problem.aim.feature_values(self._belief, self._rows, self.problem.per_cost)
 
     def history_arrays(self) -> tuple[Ints, Floats, Ints]:
         """For compiled code: the sources and readings by time and column, and each row's column."""
@@ -252,6 +267,8 @@ class State:
         """n×(K+1): the allowed actions."""
         mask = np.empty((len(self), self.stop + 1), bool)
         mask.fill(True)
+        if self.problem.readings:
+            mask[:, -1] = False
         if self.is_masked:
             mask[:, :-1] = self._ledger.available.take(self._rows, axis=0)
         return mask

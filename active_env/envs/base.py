@@ -32,7 +32,7 @@ def info_of(
         "loss": loss,
     }
     if mask is not None:
-        info["action_mask"] = mask.view(np.int8)  # as `Discrete.sample` takes it
+        info["action_mask"] = mask  # of int8, as `spaces.Discrete.sample` takes it
     return info
 
 
@@ -64,12 +64,13 @@ class EpisodesView:
         if render_mode not in (None, *RENDER_MODES):
             raise ValueError(checks.unknown("render_mode", render_mode, RENDER_MODES))
         self.render_mode: str | None = render_mode
-        self._episodes = Episodes(task(problem, **options), size, observation)
-        self._has_masks = bool(self.problem.once.any())
+        reward = options.pop("reward", "sparse")
+        self._episodes = Episodes(task(problem, **options), size, observation, reward)
+        self._has_masks = self.problem.has_masks
         self.features = self._episodes.features
         self.feature_names = [feature.name for feature in self.features]
         box = spaces.Box(-BOUND, BOUND, (len(self.features),), np.float32)
-        return box, spaces.Discrete(self.problem.n_sources + 1)
+        return box, spaces.Discrete(self.problem.n_actions)
 
     def _checked_theta(self, options: dict[str, Any] | None, *others: str) -> Any:
         for option in options or ():

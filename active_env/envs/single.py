@@ -35,7 +35,9 @@ class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
         super().reset(seed=seed)
         self._start(seed is not None, None, theta)
         _, cost, total_cost, loss = self._episodes.first_report.tolist()
-        info = info_of(0, cost, total_cost, loss, self.action_masks() if self._has_masks else None)
+        info = info_of(
+            0, cost, total_cost, loss, self._episodes.lone_mask.copy() if self._has_masks else None
+        )
         return self._episodes.first_observation.copy(), info
 
     def step(self, action: Any) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
@@ -46,7 +48,7 @@ class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
             episodes.set_actions(action, 1)
         episodes.run(_STEP)
         reward, cost, total_cost, loss = episodes.first_report.tolist()
-        mask = self.action_masks() if self._has_masks else None
+        mask = episodes.lone_mask.copy() if self._has_masks else None
         info = info_of(episodes.n_samples.item(), cost, total_cost, loss, mask)
         return episodes.first_observation.copy(), reward, episodes.over.item(), False, info
 

@@ -104,7 +104,10 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
 
     def _info(self, report: Floats, present: Bools) -> dict[str, Any]:
         """Gymnasium marks the envs that have each key under that key with a leading _."""
-        present, mask = present.copy(), self.action_masks() if self._has_masks else None
+        present, mask = (
+            present.copy(),
+            self.action_masks().view(np.int8) if self._has_masks else None,
+        )
         info = info_of(self._episodes.n_samples.copy(), report[1], report[2], report[3], mask)
         for mark in self._marks:
             info[mark] = present

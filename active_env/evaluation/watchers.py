@@ -21,7 +21,7 @@ class RegretMeter:
 
     def __call__(self, state: State, actions: Ints) -> None:
         values = self._solution.allowed_values(state)
-        if state.problem.once.any() and not state.mask[np.arange(len(state)), actions].all():
+        if state.problem.has_masks and not state.mask[np.arange(len(state)), actions].all():
             values = np.where(state.mask, values, self._solution.action_values(state))
         _add_regret(values, state.mask, actions, state.episode - self._first, self.parts)
 

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import numbers
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from active_env import checks
 from active_env._compiled import Ref
-from active_env.arrays import Bools, Floats, Ints, Keys
+from active_env.arrays import Bools, Floats, Keys
 from active_env.problem import groups
 from active_env.problem.aims.base import Aim
 from active_env.problem.aims.variance import Variance
@@ -32,7 +32,7 @@ MAX_BUDGET = 1_000_000
 
 
 class Problem(Immutable):
-    """Estimate θ from readings of `sources`, at the least prices paid + c × posterior variance.
+    """Learn about θ from readings of `sources`, at the least prices paid + c × posterior cost.
 
     It never changes once made. `replace` makes a variant.
 
@@ -40,9 +40,11 @@ class Problem(Immutable):
         prior: a scipy.stats distribution; for a vector θ, a list of independent ones or a
             `stats.multivariate_normal`.
         sources: what can be read, in the order of the actions.
-        c: the price of one unit of posterior variance at the end.
-        beta: instead of `c`, the variance to reach with the fewest readings.
-        budget: the most readings in an episode.
+        c: the price of one unit of posterior cost at the end.
+        beta: instead of `c`, the posterior cost to reach with the fewest readings.
+        budget: the most readings in an episode; by default 100.
+        readings: instead of those three, exactly this many readings, with no stop and no prices.
+        allowed: `allowed(last, source)` says which source may follow which; `last` is −1 at first.
         weights: how much each part's variance counts. 0 makes a nuisance part.
         aim: what the readings are for. By default, the variance of θ.
         name: shown in tables.
@@ -57,17 +59,18 @@ class Problem(Immutable):
         *,
         c: float | None = None,
         beta: float | None = None,
-        budget: int = 100,
+        budget: int | None = None,
+        readings: int | None = None,
+        allowed: Callable[[int, int], bool] | None = None,
         weights: ArrayLike | None = None,
         aim: Aim | None = None,
         name: str = "Custom",
     ) -> None:
-        self._set_goal(c, beta, budget, name)
         self.prior = as_prior(prior)
         if not isinstance(aim, Aim | None):
             raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
         self.aim = (aim or Variance()).bound(self.prior, weights)
-        self.weights = getattr(self.aim, "weights", np.ones(self.prior.size))
+        self.weights = self.aim.weights if type(self.aim) is Variance else np.ones(self.prior.size)
         self.sources = _checked_sources(sources)
         self.source_names = tuple(s.name or f"source {k}" for k, s in enumerate(self.sources))
         if len(set(self.source_names)) < len(self.sources):
@@ -75,8 +78,11 @@ class Problem(Immutable):
             raise ValueError(f"two sources are named {twice!r}: give each its own name")
         self.n_sources = self.stop = len(self.sources)  # the action after the sources stops
         self.once = np.array([source.once for source in self.sources])
-        # One row; or, where prices depend on the last source read, K + 1 with the start first.
-        self.price_table = np.array([[source.price for source in self.sources]])
+        self._prices = np.array([[source.price for source in self.sources]])
+        self.allowed = None if allowed is None else _allowed_table(allowed, self.n_sources)
+        self.maskable = self.once | (allowed is not None)
+        self.has_masks = bool(self.maskable.any())
+        self._set_goal(c, beta, budget, readings, name)
         self.probes = self.prior.probes
         self.likelihoods = tuple(
             make_likelihood(one, f"source {k}" + f" ({one.name!r})" * bool(one.name), self.prior)
@@ -85,17 +91,28 @@ class Problem(Immutable):
         if self.prior.size > groups.MAX_LINKED and self.prior.parts:
             groups.check_sizes(self.groups, self.uses, self.likelihoods)
 
-    def _set_goal(self, c: float | None, beta: float | None, budget: int, name: str) -> None:
+    def _set_goal(self, c: Any, beta: Any, budget: Any, readings: Any, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a problem's name must be text, not {name!r}")
-        self.name = name
+        if readings is not None:
+            if (c, beta, budget) != (None, None, None):
+                raise ValueError("readings takes the place of c, beta and budget: give it alone")
+            c, budget = 1, checks.whole("readings", readings, 1, MAX_BUDGET)
         if (c is None) == (beta is None):
             raise ValueError(
-                "give either c (the price of the final variance) or beta (the variance to reach)"
+                "give either c (the price of the final posterior cost), beta (the posterior cost "
+                "to reach) or readings (a fixed number of them)"
             )
-        self.c = 0.0 if c is None else checks.positive("c", c)  # under beta, variance has no price
+        if beta is not None and self.aim.can_be_negative:
+            raise ValueError(
+                f"the cost of {type(self.aim).__name__} is negative, so use c, not beta"
+            )
+        self.name = name
+        self.c = 0.0 if c is None else checks.positive("c", c)  # under beta, C has no price
         self.beta = None if beta is None else checks.positive("beta", beta)
-        self.budget = checks.whole("budget", budget, 1, MAX_BUDGET)
+        self.budget = checks.whole("budget", 100 if budget is None else budget, 1, MAX_BUDGET)
+        self.readings = None if readings is None else self.budget
+        self.n_actions = self.n_sources + (readings is None)
 
     def replace(
         self,
@@ -103,20 +120,32 @@ class Problem(Immutable):
         c: float | None = None,
         beta: float | None = None,
         budget: int | None = None,
+        readings: int | None = None,
         name: str | None = None,
     ) -> Self:
-        """The same prior and sources with another `c` or `beta`, budget or name."""
-        if c is None and beta is None:
+        """The same prior, sources and aim with another `c`, `beta`, budget, `readings` or name."""
+        if (c, beta, readings) == (None, None, None):
             if budget is None and name is None:
                 return self
-            c, beta = self.c or None, self.beta
+            if self.readings:
+                readings, budget = self.readings if budget is None else budget, None
+            else:
+                c, beta = self.c or None, self.beta
         changed = self._with()
         for outdated in ("_is_sealed", "fingerprint", "cache_key"):
             vars(changed).pop(outdated, None)
-        budget = self.budget if budget is None else budget
-        changed._set_goal(c, beta, budget, self.name if name is None else name)
+        budget = self.budget if budget is None and readings is None else budget
+        changed._set_goal(c, beta, budget, readings, self.name if name is None else name)
         changed._seal()
         return changed
+
+    @property
+    def price_table(self) -> Floats:
+        """One row; or, where prices depend on the last source read, K + 1 with the start first.
+
+        Under `readings` all sources count as 1, and nothing is paid.
+        """
+        return np.ones((1, self.n_sources)) if self.readings else self._prices
 
     @property
     def failure_cost(self) -> float:
@@ -126,6 +155,8 @@ class Problem(Immutable):
     @property
     def per_cost(self) -> float:
         """c, or 1/β: the factor that makes a posterior cost comparable with a price."""
+        if self.readings:  # about the c at which so many readings would be the best
+            return self.readings**2 / self.aim.scale(self.prior)
         return self.c or 1 / (self.beta or 1)
 
     def source_index(self, source: int | str) -> int:
@@ -135,10 +166,6 @@ class Problem(Immutable):
                 raise ValueError(checks.unknown("source", source, self.source_names))
             return self.source_names.index(source)
         return checks.whole("a source's index", source, 0, self.n_sources - 1)
-
-    def taught(self, counts: Ints) -> Ints:
-        """Readings by source, without the repeats of `once` sources, which teach nothing."""
-        return np.where(self.once, np.minimum(counts, 1), counts)
 
     def draw_truth(self, episode_keys: Keys, parameters: Floats) -> Floats:
         """Each episode's θ. Fills in the `parameters` that its readings are drawn from."""
@@ -265,11 +292,12 @@ class Problem(Immutable):
     @functools.cached_property
     def model_fingerprint(self) -> str:
         """Identifies the prior and the sources by their behaviour, whatever c, beta and budget."""
-        return digest_of(self._behaviour())
+        rule = [] if self.allowed is None else [np.packbits(self.allowed).tobytes().hex()]
+        return digest_of([*self._behaviour(), *rule])
 
     def _behaviour(self) -> Iterator[ArrayLike | str]:
-        yield from self.probes
-        yield from (*self.aim.behaviour(self.probes), self.once, self.price_table)
+        yield from self.prior.behaviour()
+        yield from (*self.aim.behaviour(self.probes), self.once, self._prices)
         for likelihood in self.likelihoods:
             parameters = likelihood.parameters(self.probes)
             yield from (likelihood.family.name, likelihood.support, *parameters)
@@ -281,7 +309,8 @@ class Problem(Immutable):
     @functools.cached_property
     def fingerprint(self) -> str:
         """Identifies the problem by its behaviour at fixed values of θ, for logs and policies."""
-        return digest_of([self.model_fingerprint, self.c, self.beta or 0, self.budget])
+        goal = ["readings"] if self.readings else [self.c, self.beta or 0]
+        return digest_of([self.model_fingerprint, *goal, self.budget])
 
     @functools.cached_property
     def cache_key(self) -> str:
@@ -291,17 +320,18 @@ class Problem(Immutable):
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     def _definition(self) -> Iterator[str]:
-        yield snapshot((type(self.aim), vars(self.aim))).digest
+        own = {name: one for name, one in vars(self.aim).items() if one is not self.prior}
+        yield snapshot((type(self.aim), own)).digest
         yield from (self.prior.digest, *(source.digest for source in self.sources))
 
     def require_trained_on(self, fingerprint: str, description: str, remedy: str) -> None:
         """Refuse a learned agent that has this other problem's fingerprint and description."""
         if fingerprint == self.fingerprint:
             return
-        differs = "its prior, sources, prices or weights differ"
-        if found := re.search(r"\((c|beta)=(\S+), budget=(\d+)\)", description):
-            goal, budget = {found[1]: float(found[2])}, int(found[3])
-            if self.replace(**goal, budget=budget).fingerprint == fingerprint:  # type: ignore[arg-type]
+        differs = "its prior, sources, prices, aim or rules differ"
+        if found := re.search(r"\((?:(?:c|beta)=\S+, budget|readings)=\d+\)", description):
+            goal: dict[str, Any] = {k: float(v) for k, v in re.findall(r"(\w+)=([^,)]+)", found[0])}
+            if self.replace(**goal).fingerprint == fingerprint:
                 differs = f"it needs {found[0][1:-1]}"
             elif found[0] not in str(self):
                 differs += f", and it needs {found[0][1:-1]}"
@@ -314,8 +344,28 @@ class Problem(Immutable):
         return f"<Problem {self}>"
 
     def __str__(self) -> str:
+        if self.readings:
+            return f"{self.name} (readings={self.readings})"
         goal = f"c={self.c:g}" if self.beta is None else f"beta={self.beta:g}"
         return f"{self.name} ({goal}, budget={self.budget})"
+
+
+def _allowed_table(allowed: Callable[[int, int], bool], count: int) -> Bools:
+    """(K + 1)×K: which sources are allowed at the start, and then after each source."""
+    table = np.empty((count + 1, count), bool)
+    for last in range(-1, count):
+        try:
+            table[last + 1] = answers = np.array([allowed(last, k) for k in range(count)])
+            if answers.dtype.kind not in "biu":
+                raise TypeError(f"it gave {answers.dtype}")
+        except Exception as error:
+            raise ValueError(
+                "allowed(last, source) takes two indices and must give True or False, but failed "
+                f"for last = {last} ({type(error).__name__}: {error})"
+            ) from error
+    if not table[0].any():
+        raise ValueError("allowed(-1, source) is False for every source, so no episode can begin")
+    return table
 
 
 def _checked_sources(sources: Iterable[Source]) -> tuple[Source, ...]:

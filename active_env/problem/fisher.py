@@ -8,6 +8,7 @@ from active_env._compiled import compiled
 from active_env.arrays import Bools, Floats, Singles
 from active_env.problem.likelihoods import Likelihood
 from active_env.problem.priors import Prior
+from active_env.problem.priors.discrete import Discrete
 
 _TABLE_POINTS = 2049
 _CHUNK = 4096
@@ -17,6 +18,11 @@ class Fisher:
     """For a scalar θ it interpolates a table, where that is within 10⁻⁵ of the best source."""
 
     def __init__(self, prior: Prior, likelihoods: Sequence[Likelihood], probes: Floats) -> None:
+        if isinstance(prior, Discrete):
+            raise ValueError(
+                "Fisher information has no meaning under a Discrete prior: use an agent such as "
+                "Myopic, MaxInformation or Chernoff"
+            )
         self._prior, self._likelihoods = prior, likelihoods
         some = probes[:, :64]
         flat = ~self.exact(

@@ -34,7 +34,7 @@ class Source(Immutable):
         name: str | None = None,
         price: float = 1.0,
         once: bool = False,
-        **arguments: float | Callable[[Floats], ArrayLike],
+        **arguments: float | Callable[[Any], ArrayLike],
     ) -> None:
         if unnamed or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
             raise TypeError(

@@ -9,7 +9,7 @@ from scipy import special
 from active_env._compiled.lanes import padded
 from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs.base import NOT_STARTED, Belief
-from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.ledger import Ledger, taught_counts
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
 from active_env.selection import gains
@@ -98,7 +98,7 @@ class SelectionBelief(Belief):
 
     def model_fit(self, rows: Ints) -> Floats:
         problem, fits = self.problem, self.model_mean(rows)
-        counts = problem.taught(self.ledger.counts[rows])
+        counts = taught_counts(self.ledger, rows)
         averages = self.arrays.totals[rows, : problem.n_sources] / np.maximum(counts, 1)
         for model, curves in enumerate(problem.curves):
             if curves.is_parametric:

@@ -1,7 +1,7 @@
 """The problem of choosing among models of a field, with a sensor that pays to move."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import NoReturn
 
@@ -37,7 +37,7 @@ class ModelSelection(Problem):
         noise: the SD of a reading: one for all locations, or one each.
         c: the price of choosing the wrong model.
         beta: instead of `c`, the chance of error to reach with the fewest readings.
-        budget: the most readings in an episode.
+        budget, readings, allowed: as for a `Problem`.
         model_prior: each model's prior probability; by default equal.
         price: of a reading, before travel: one for all locations, or one each.
         travel: a reading also costs this × the squared distance from the last one.
@@ -60,7 +60,9 @@ class ModelSelection(Problem):
         noise: ArrayLike,
         c: float | None = None,
         beta: float | None = None,
-        budget: int = 100,
+        budget: int | None = None,
+        readings: int | None = None,
+        allowed: Callable[[int, int], bool] | None = None,
         model_prior: ArrayLike | None = None,
         price: ArrayLike = 1.0,
         travel: float = 0.0,
@@ -110,7 +112,15 @@ class ModelSelection(Problem):
             for k, sd in enumerate(self.noise)
         ]
         super().__init__(
-            prior, sources, c=c, beta=beta, budget=budget, aim=ModelChoice(), name=name
+            prior,
+            sources,
+            c=c,
+            beta=beta,
+            budget=budget,
+            readings=readings,
+            allowed=allowed,
+            aim=ModelChoice(),
+            name=name,
         )
         self.start = self.locations[0]
         if start is not None:
@@ -119,7 +129,7 @@ class ModelSelection(Problem):
         origins = np.vstack([self.start, self.locations])
         self.squared_distances = places.squared_distances(origins, self.locations)
         if self.travel:
-            self.price_table = prices + self.travel * self.squared_distances
+            self._prices = prices + self.travel * self.squared_distances
 
     def nearest_model(self, theta: Floats) -> Ints:
         """For K×n curves, the model that a million readings of each location would choose."""
@@ -162,7 +172,7 @@ class ModelSelection(Problem):
 
     def _behaviour(self) -> Iterator[ArrayLike | str]:
         yield from self.aim.behaviour(self.probes)
-        yield from (*self.locations.T, self.once, self.price_table, self.squared_distances[0])
+        yield from (*self.locations.T, self.once, self._prices, self.squared_distances[0])
         yield from (self.noise, self.outliers, self.outliers * self.outlier_sd, self.drift)
         for chance_of_model, curves in zip(self.model_prior, self.curves, strict=True):
             yield from (chance_of_model, *curves.behaviour())

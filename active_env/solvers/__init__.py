@@ -2,7 +2,6 @@
 
 from active_env.kinds import kinds
 from active_env.problem import Problem
-from active_env.problem.aims.variance import Variance
 from active_env.solvers.base import Solution, Unsolvable
 from active_env.storage import cache
 from active_env.tasks import task
@@ -15,16 +14,17 @@ _CACHED = "solutions"
 
 def _plan(problem: Problem) -> Solution:
     """A solution that has yet to be filled."""
-    if len(problem.price_table) == 1 and type(problem.aim) is Variance:
+    if len(problem.price_table) == 1:
         for kind in kinds(Solution):
-            if kind.fits(problem):
+            if kind.serves(problem) and kind.fits(problem):
                 return kind(problem)
     raise Unsolvable(
         f"{problem} is of no solvable kind, as its readings lead to infinitely many posteriors. "
-        "The solvers need fixed prices and one of: sources with at most 64 outcomes each; linear "
+        "The solvers need fixed prices and one of: sources with at most 64 outcomes each; or, "
+        "for the variance of θ, linear "
         "Gaussian sources under a normal prior; gamma readings of a rate with a gamma prior; two "
-        "normal sources of which only the variance depends on θ. On any problem, `diagnose` shows "
-        "where one agent loses to another"
+        "normal sources of which only the variance depends on θ. The last two take neither "
+        "readings= nor allowed=. On any problem, `diagnose` shows where one agent loses to another"
     )
 
 

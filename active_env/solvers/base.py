@@ -11,6 +11,7 @@ from active_env.arrays import Floats, Ints, Tables
 from active_env.engine.rules import goal_of
 from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.aims.variance import Variance
 
 
 class Unsolvable(ValueError):
@@ -31,6 +32,11 @@ class Solution(ABC):
         self._answers: weakref.WeakKeyDictionary[State, Floats] = weakref.WeakKeyDictionary()
 
     @staticmethod
+    def serves(problem: Problem) -> bool:
+        """Whether it knows the problem's aim and rules."""
+        return type(problem.aim) is Variance and not problem.readings and problem.allowed is None
+
+    @staticmethod
     def fits(problem: Problem) -> bool:
         """Whether the problem is of this kind, whatever its size."""
         return False
@@ -45,7 +51,7 @@ class Solution(ABC):
 
     @abstractmethod
     def _action_values(self, state: State) -> Floats:
-        """n×(K+1), with ∞ for a used-up source."""
+        """n×(K+1), with ∞ for a masked source."""
 
     @property
     def value(self) -> float:
@@ -65,7 +71,7 @@ class Solution(ABC):
         return self.allowed_values(state)
 
     def allowed_values(self, state: State) -> Floats:
-        """`action_values` with ∞ for used-up sources, whose values take further solving."""
+        """`action_values` with ∞ for masked sources, whose values take further solving."""
         if state not in self._answers:
             asked, solved = state.problem, self.problem
             if asked is not solved and asked.cache_key != solved.cache_key:
@@ -73,7 +79,7 @@ class Solution(ABC):
             state.require_current("action values")
             values = self._answers[state] = self._action_values(state)
             values[state.n_samples == solved.budget, :-1] = np.inf
-            if state.is_masked:  # a withdrawn source is not in the tables
+            if state.is_masked or solved.readings:
                 values[~state.mask] = np.inf
             values.flags.writeable = False
         return self._answers[state]

@@ -8,6 +8,7 @@ import numpy as np
 from active_env.arrays import Floats, Ints, Tables
 from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.aims.variance import Variance
 from active_env.solvers import lattice
 from active_env.solvers.base import Solution, too_large
 from active_env.solvers.repeats import Repeats, wasted
@@ -17,11 +18,23 @@ _MAX_STATES_BY_CELLS = 700_000_000
 
 
 class CountingSolution(Solution):
+    """Under `allowed`, a state has a value for each last source, with the start first."""
+
+    @staticmethod
+    def serves(problem: Problem) -> bool:
+        return type(problem.aim) is Variance
+
     def __init__(self, problem: Problem, outcomes: Ints, most_states: float = MAX_STATES) -> None:
         super().__init__(problem)
-        once, self._prices = problem.once, problem.price_table[0].copy()
+        once, self._prices = problem.once, problem.price_table[0] * (not problem.readings)
+        rule = problem.allowed
+        self._allowed = np.ones((1, problem.n_sources), bool) if rule is None else rule.copy()
         self._depth = min(problem.budget, problem.n_sources) if once.all() else problem.budget
-        most = min(most_states, MAX_STATES, _MAX_STATES_BY_CELLS / outcomes.sum())
+        most = min(
+            most_states,
+            3 * MAX_STATES / max(3, len(self._allowed)),
+            _MAX_STATES_BY_CELLS / outcomes.sum(),
+        )
         states = lattice.count_states(outcomes, once, [self._depth])[0]
         if states > most:
             # Past 64 readings, only a handful of once sources could fit.
@@ -51,19 +64,32 @@ class CountingSolution(Solution):
         log_mass, cost, error = self._posteriors()
         tables = {"log_mass": log_mass, "cost": cost}
         values = self._induce(tables, 0, 0.0)
-        return {**tables, "values": values, "value": values[0], "error": error * values[0]}
+        return {
+            **tables,
+            "values": values,
+            "value": values[0, 0],
+            "error": error * abs(values[0, 0]),
+        }
 
     def _induce(self, tables: Tables, repeats: int, paid: float) -> Floats:
-        """Every state's value, once used-up sources have been chosen again and paid for."""
+        """Every state's value, once masked sources have been chosen and paid for."""
         problem, cells = self.problem, len(self._sources)
         spent = np.full(self.states if problem.beta else 1, paid)
         if problem.beta:
             for first, counts in lattice.blocks(self._lattice, 2**22 // cells):
                 spent[first : first + len(counts)] += counts @ self._prices[self._sources]
-        values = self.stop_values(tables["cost"], spent)
+        values = self.stop_values(tables["cost"], spent)[:, None].repeat(len(self._allowed), 1)
         readings = min(self._depth, problem.budget - repeats)
         scratch = np.zeros(cells, np.int32), np.empty(problem.n_sources)
-        lattice.induce(self._lattice, tables["log_mass"], self._prices, readings, values, *scratch)
+        lattice.induce(
+            self._lattice,
+            tables["log_mass"],
+            self._prices,
+            self._allowed,
+            readings,
+            values,
+            *scratch,
+        )
         return values
 
     def _look_up(self, counts: Ints, values: Floats) -> tuple[Ints, Floats]:
@@ -77,13 +103,17 @@ class CountingSolution(Solution):
 
     @functools.cached_property
     def _repeats(self) -> Repeats:
-        return Repeats(self.problem, self.states, functools.partial(self._induce, self.tables))
+        return Repeats(
+            self.problem,
+            self.states * len(self._allowed),
+            functools.partial(self._induce, self.tables),
+        )
 
     def _action_values(self, state: State) -> Floats:
         problem, counts = self.problem, self._counts(state)
         states, ahead = self._look_up(counts, self.tables["values"])
-        if problem.once.any():
-            repeats, paid = wasted(state)
+        if problem.has_masks and (wastes := wasted(state, self._prices))[0].any():
+            repeats, paid = wastes
             ahead[repeats > 0] = 0
             for rows, share, values in self._repeats.tables(repeats, paid):
                 ahead[rows] += share[:, None] * self._look_up(counts[rows], values)[1]
@@ -94,11 +124,14 @@ class CountingSolution(Solution):
     def action_values(self, state: State) -> Floats:
         actions = self.allowed_values(state).copy()
         going = state.n_samples[:, None] < self.problem.budget
-        rows, sources = np.nonzero(~state.mask & going)
+        rows, sources = np.nonzero(~state.mask[:, :-1] & going)
         if len(rows):
             states, _ = self._look_up(self._counts(state), self.tables["values"])
-            (repeats, paid), prices = wasted(state), self._prices[sources]
+            (repeats, paid), prices = wasted(state, self._prices), self._prices[sources]
             actions[rows, sources] = prices
+            places = states[rows], (state.last_source[rows] + 1) % len(self._allowed)
             for some, share, values in self._repeats.tables(repeats[rows] + 1, paid[rows] + prices):
-                actions[rows[some], sources[some]] += share * values[states[rows[some]]]
+                actions[rows[some], sources[some]] += (
+                    share * values[places[0][some], places[1][some]]
+                )
         return actions

@@ -11,6 +11,7 @@ import numpy as np
 from active_env.arrays import Floats, Ints
 from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.aims.expected_loss import ExpectedLoss
 from active_env.problem.likelihoods import FiniteLikelihood
 from active_env.solvers import histories, lattice
 from active_env.solvers.counting import CountingSolution
@@ -32,12 +33,20 @@ class FiniteSolution(CountingSolution):
     method = "backward induction over the counts of each source's outcomes"
 
     @staticmethod
+    def serves(problem: Problem) -> bool:
+        return isinstance(problem.aim, ExpectedLoss)
+
+    @staticmethod
     def fits(problem: Problem) -> bool:
         return all(isinstance(likelihood, FiniteLikelihood) for likelihood in problem.likelihoods)
 
     def __init__(self, problem: Problem) -> None:
         first_cell = problem.laws.first_parameter
-        most_states = _MAX_STATES_BY_NODES / fewest_nodes(problem.prior.size)
+        most_states = (
+            _MAX_STATES_BY_NODES
+            / fewest_nodes(problem.prior)
+            / max(1, len(self._statistics(problem, problem.probes[:, :1])) / 5)
+        )
         super().__init__(problem, np.diff(first_cell), most_states)
         self._origin = first_cell[:-1] - problem.laws.constant
 
@@ -48,7 +57,7 @@ class FiniteSolution(CountingSolution):
 
     def seconds(self) -> float:
         # Long runs of readings underflow, and are then summed one by one.
-        per_node = 1e-10 * (self.problem.prior.size + 2) + 2e-8 * (self._depth > 300)
+        per_node = 1e-10 * len(self._powers) + 2e-8 * (self._depth > 300)
         halves = 1e-8 * (self.states if self._depth < 5 else self.states**0.7)
         return float(
             super().seconds() + (self.states * per_node + halves) * len(self._nodes[0].log_weight)
@@ -74,18 +83,30 @@ class FiniteSolution(CountingSolution):
                 for first, counts in lattice.blocks(tail, block):
                     states = starts[some, None] + np.arange(first, first + len(counts))
                     tail_logs = counts @ nodes.log_chance[split:]
-                    log_mass[states], cost[states] = self._combine(head_logs, tail_logs)
+                    log_mass[states], means = self._combine(head_logs, tail_logs)
+                    cost[states] = self._cost(means, heads[some], counts, log_mass[states])
         return log_mass, cost, error
+
+    @staticmethod
+    def _statistics(problem: Problem, theta: Floats) -> Floats:
+        """k×N: the functions of θ whose posterior means give the cost."""
+        assert isinstance(problem.aim, ExpectedLoss)
+        return problem.aim.statistics(theta)
+
+    def _cost(self, means: Floats, heads: Ints, tails: Ints, log_mass: Floats) -> Floats:
+        """Head × tail, from those means (on the last axis) and each half's counts."""
+        assert isinstance(self.problem.aim, ExpectedLoss)
+        return self.problem.aim.risk(means)
 
     @functools.cached_property
     def _powers(self) -> Floats:
-        """What is integrated: 1, the weighted square of θ, and each part that has a weight."""
-        weights = self.problem.weights
-        parts = (self._nodes[0].theta * np.sqrt(weights)[:, None])[weights > 0]
-        return np.vstack([np.ones(parts.shape[1]), (parts**2).sum(axis=0), parts])
+        """What is integrated: 1, and the statistics."""
+        nodes = self._nodes[0]
+        values = np.where(nodes.log_weight > -1e29, self._statistics(self.problem, nodes.theta), 0)
+        return np.vstack([np.ones(values.shape[1]), np.nan_to_num(values, posinf=0, neginf=0)])
 
     def _combine(self, head_logs: Floats, tail_logs: Floats) -> tuple[Floats, Floats]:
-        """The log mass and the cost of every pair of a head and a tail."""
+        """The log mass and the statistics' means of every pair of a head and a tail."""
         (head, head_top), (tail, tail_top) = _scaled_exp(head_logs), _scaled_exp(tail_logs)
         moments = np.array([(head * power) @ tail.T for power in self._powers])
         top = head_top[:, None] + tail_top
@@ -94,8 +115,7 @@ class FiniteSolution(CountingSolution):
         for row in np.flatnonzero(lost.any(axis=1)):
             both, top[row, lost[row]] = _scaled_exp(head_logs[row] + tail_logs[lost[row]])
             moments[:, row, lost[row]] = self._powers @ both.T
-        mass, means = moments[0], moments[1:] / moments[0]
-        return np.log(mass) + top, np.maximum(means[0] - (means[1:] ** 2).sum(axis=0), 0)
+        return np.log(moments[0]) + top, np.moveaxis(moments[1:] / moments[0], 0, -1)
 
     def _counts(self, state: State) -> Ints:
         return histories.outcome_counts(state, self._origin, len(self._sources))

@@ -109,7 +109,8 @@ def _look_ahead(
         step = skipped[cell, left] - skipped[cell, left - 1]
         if ahead[lattice.source[cell]] < np.inf:
             chance = math.exp(log_mass[moved + step] - log_mass[state])
-            ahead[lattice.source[cell]] += chance * values[moved + step]
+            last = lattice.source[cell] + 1 if values.shape[1] > 1 else 0
+            ahead[lattice.source[cell]] += chance * values[moved + step, last]
         left += counts[cell]
         moved += step - skipped[cell, left] + skipped[cell, left - 1]
     return state
@@ -120,6 +121,7 @@ def induce(
     lattice: Lattice,
     log_mass: Floats,
     prices: Floats,
+    allowed: Bools,
     readings: int,
     values: Floats,
     counts: Ints,
@@ -129,8 +131,12 @@ def induce(
     for state in range(lattice.size - 1, -1, -1):
         if _step_back(lattice, counts) < readings:
             _look_ahead(lattice, counts, log_mass, values, ahead)
-            for source in range(len(prices)):
-                values[state] = min(values[state], prices[source] + ahead[source])
+            for last in range(len(allowed)):
+                for source in range(len(prices)):
+                    if allowed[last, source]:
+                        values[state, last] = min(
+                            values[state, last], prices[source] + ahead[source]
+                        )
 
 
 @kernel

@@ -39,4 +39,4 @@ class LinearSolution(CountingSolution):
         return np.zeros(self.states), cost, 0.0
 
     def _counts(self, state: State) -> Ints:
-        return self.problem.taught(state.counts)
+        return state.taught

@@ -10,7 +10,11 @@ from active_env.arrays import Floats, Ints
 from active_env.beliefs.quadrature.axis import Axis
 from active_env.beliefs.quadrature.rule import lobatto
 from active_env.problem import Problem
+from active_env.problem.aims.expected_loss import ExpectedLoss
+from active_env.problem.aims.variance import Variance
 from active_env.problem.likelihoods.laws import IMPOSSIBLE
+from active_env.problem.priors import Prior
+from active_env.problem.priors.discrete import Discrete
 
 MAX_NODES = 2**16
 # By θ's number of parts: nodes in a panel, first panels on an axis, and the relative error sought.
@@ -20,21 +24,24 @@ _LOWEST_LOG = -1e6  # of a chance: a lower one would swamp the digits of the oth
 
 
 class Nodes(NamedTuple):
-    theta: Floats  # m×N, less the prior's mean
+    theta: Floats  # m×N
     log_weight: Floats
     log_chance: Floats  # cells×N
 
 
-def fewest_nodes(parts: int) -> int:
+def fewest_nodes(prior: Prior) -> int:
+    if isinstance(prior, Discrete):
+        return len(prior.chances)
+    parts = prior.size
     order, panels, _ = _GRIDS.get(parts, (0, 0, 0))
     return int((order * panels) ** parts) or MAX_NODES // 4
 
 
 def _nodes_at(problem: Problem, theta: Floats, log_weight: Floats) -> Nodes:
-    logs, offsets = problem.terms(theta), theta - problem.prior.mean[:, None]
+    logs = problem.terms(theta)
     likeliest = np.maximum.reduceat(logs, problem.laws.first_term[:-1])
     valid = np.isfinite(log_weight) & (likeliest > IMPOSSIBLE).all(axis=0)
-    return Nodes(offsets, np.where(valid, log_weight, -1e30), np.maximum(logs, _LOWEST_LOG))
+    return Nodes(theta, np.where(valid, log_weight, -1e30), np.maximum(logs, _LOWEST_LOG))
 
 
 def _grid(problem: Problem, edges: list[Floats]) -> Nodes:
@@ -75,14 +82,18 @@ def _shares(problem: Problem, counts: Floats, rough: Nodes, fine: Nodes) -> list
     logs = [counts @ nodes.log_chance + nodes.log_weight for nodes in (rough, fine)]
     total = special.logsumexp(logs[1], axis=1, keepdims=True)
     masses = [np.exp(np.clip(log - total, -200, 20)) for log in logs]
-    mean = masses[1] @ fine.theta.T * problem.weights
-    offset = (mean * (masses[1] @ fine.theta.T)).sum(axis=1, keepdims=True)
-    squares = [
-        np.maximum(problem.weights @ nodes.theta**2 - 2 * mean @ nodes.theta + offset, 0)
-        for nodes in (rough, fine)
-    ]
+    thetas = [nodes.theta - problem.prior.mean[:, None] for nodes in (rough, fine)]
+    mean = masses[1] @ thetas[1].T * problem.weights
+    offset = (mean * (masses[1] @ thetas[1].T)).sum(axis=1, keepdims=True)
+    squares = [np.maximum(problem.weights @ t**2 - 2 * mean @ t + offset, 0) for t in thetas]
     cost = np.maximum((masses[1] * squares[1]).sum(axis=1, keepdims=True), 1e-100)
-    return [mass * (1 + square / cost) for mass, square in zip(masses, squares, strict=True)]
+    factors = [1 + square / cost for square in squares]
+    if isinstance(aim := problem.aim, ExpectedLoss) and type(aim) is not Variance:  # it may jump
+        sizes = [np.nan_to_num(abs(aim.statistics(n.theta)), posinf=0) for n in (rough, fine)]
+        usual = masses[1] @ sizes[1].T
+        per_usual = 1 / (len(usual.T) * np.maximum(usual, 0.03 * usual.mean(axis=0)) + 1e-100)
+        factors = [factor + per_usual @ size for factor, size in zip(factors, sizes, strict=True)]
+    return [mass * factor for mass, factor in zip(masses, factors, strict=True)]
 
 
 def _halved(ends: Floats, panels: slice | Ints) -> Floats:
@@ -114,8 +125,10 @@ def _scattered(problem: Problem, counts: Floats, most: int) -> tuple[Nodes, floa
 
 def choose_nodes(problem: Problem, sources: Ints, most: int) -> tuple[Nodes, float]:
     """About `most` nodes at most, and the relative error that they leave in a posterior."""
+    if isinstance(prior := problem.prior, Discrete):
+        return _nodes_at(problem, prior.points, prior.log_density(prior.points)), 0.0
     counts, parts = _trial_counts(problem, sources), range(problem.prior.size)
-    most = min(max(most, fewest_nodes(len(parts))), MAX_NODES)
+    most = min(max(most, fewest_nodes(prior)), MAX_NODES)
     if len(parts) not in _GRIDS:
         return _scattered(problem, counts, most)
     order, panels, tolerance = _GRIDS[len(parts)]

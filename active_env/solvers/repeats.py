@@ -1,4 +1,4 @@
-"""The values of states in which a used-up source has been chosen again.
+"""The values of states in which a masked source has been chosen.
 
 Such a state is an ordinary one of a problem with less budget, which is solved when first needed.
 Under beta the wasted prices matter too, because a miss costs a fixed total. Where they can add up
@@ -18,10 +18,10 @@ _KEPT_VALUES = 2**26
 _MOST_SUMS = 16
 
 
-def wasted(state: State) -> tuple[Ints, Floats]:
-    """How often each row has chosen a used-up source, and what it paid for that."""
-    again = np.maximum(state.counts - 1, 0) * state.problem.once
-    return again.sum(axis=1), again @ state.problem.price_table[0]
+def wasted(state: State, prices: Floats) -> tuple[Ints, Floats]:
+    """How often each row has chosen a masked source, and what it paid for that."""
+    again = state.counts - state.taught
+    return again.sum(axis=1), again @ prices
 
 
 class Repeats:
@@ -29,7 +29,7 @@ class Repeats:
         self, problem: Problem, states: int, induce: Callable[[int, float], Floats]
     ) -> None:
         self._prices = (
-            np.unique(problem.price_table[0, problem.once]) if problem.beta else np.zeros(1)
+            np.unique(problem.price_table[0, problem.maskable]) if problem.beta else np.zeros(1)
         )
         self._values = functools.lru_cache(max(2, _KEPT_VALUES // states))(induce)
         self._most_sums = int(np.clip(_KEPT_VALUES / 2 / states / problem.budget, 2, _MOST_SUMS))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from active_env.problem import Problem
 
 NAMESPACE = "ActiveEnv"
-_GOAL = ("c", "beta", "budget", "name")
+_GOAL = ("c", "beta", "budget", "readings", "name")
 
 
 def _task_id(module: str) -> str:
@@ -55,7 +55,7 @@ def task_module(name: str) -> ModuleType:
 
 
 def task(problem: "str | Problem", /, **options: Any) -> "Problem":
-    """The Problem behind a task id, with `c`, `beta`, `budget`, `name` or its own options changed.
+    """The Problem behind a task id, with its own options or those of `Problem.replace` changed.
 
     A Problem may stand in place of the id.
     """

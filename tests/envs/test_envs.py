@@ -92,7 +92,9 @@ def test_observations_stay_in_their_space_at_the_extremes(env_id, goal):
         assert observations in envs.observation_space
         assert observations.dtype == np.float32
         assert np.isfinite(rewards).all()
-    assert over.all()
+        if over.any():
+            break
+    assert over.all() or problem.once.all()
 
 
 @pytest.mark.parametrize("num_envs", [None, 3])
@@ -204,12 +206,19 @@ def test_seeds(env_id):
     def readings(seed):
         np.random.seed(0)  # noqa: NPY002
         envs.reset(seed=seed)
-        return set(envs._episodes.theta[0])
+        return set(envs._episodes.ledger.key)
 
     assert readings(0) == readings(0)
     assert len(readings(0) | readings(1) | readings(None) | readings(None)) == 32
-    evaluated = ae.evaluate(envs.problem, {"": lambda state: [state.stop] * len(state)}, 8, seed=0)
-    assert readings(0).isdisjoint(evaluated[""].theta.ravel())
+    evaluated = set()
+
+    def note(state):
+        evaluated.update(state.uniform())
+        return [state.stop] * len(state)
+
+    ae.evaluate(envs.problem, note, 8, seed=0, regret=False)
+    envs.reset(seed=0)
+    assert len(evaluated | set(envs.state.uniform())) == 16
 
 
 @pytest.mark.parametrize("num_envs", [None, 3])

@@ -87,15 +87,17 @@ class Kernel:
         """The features that it writes for "summary" or "moments"; None if it writes none."""
         return None
 
-    def assist(self, rows: Ints, theta: Floats) -> None:
-        """Do in Python what `update` could not. `theta` is m×rows, for the loss."""
+    def assist(self, rows: Ints, theta: Floats, needs_loss: Bools) -> None:
+        """Do in Python what `update` could not. The other arguments cover all rows."""
         if not self._is_refreshed[0]:
             self.belief.assist(rows)
             return
         aim, found, stamps = self.problem.aim, self._found, self.ledger.stamp(rows)
         stale = rows[found.stamps[rows] != stamps]
-        found.cost[stale] = aim.cost(self.belief, stale)
-        found.losses[stale] = aim.loss(self.belief, stale, theta[:, stale])
+        if len(some := stale[needs_loss[stale]]):
+            found.cost[some], found.losses[some] = aim.assess(self.belief, some, theta[:, some])
+        if len(some := stale[~needs_loss[stale]]):
+            found.cost[some], found.losses[some] = aim.cost(self.belief, some), np.nan
         found.stamps[rows] = stamps
 
     def invalidate(self, rows: Ints) -> None:

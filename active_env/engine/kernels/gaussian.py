@@ -51,7 +51,7 @@ def _show(arrays: GaussianArrays, row: int, source: int, raw: Singles) -> None:
 class GaussianKernel(VarianceKernel):
     """Linear functions show what any functions of as many parts show, as policies depend on it."""
 
-    preference = 2
+    preference, shows_masks = 2, True
     belief: GaussianBelief
 
     @staticmethod

@@ -82,7 +82,7 @@ def _tabulated_gains(arrays: QuadratureArrays, rows: Ints, out: Floats) -> None:
 
 
 class QuadratureKernel(VarianceKernel):
-    preference = 2
+    preference, shows_masks = 2, True
     belief: QuadratureBelief
 
     @staticmethod

@@ -94,6 +94,7 @@ class VarianceKernel(Kernel):
     """Of each source it shows only the count."""
 
     preference = 1
+    shows_masks = False
 
     @staticmethod
     def fits(belief: Belief) -> bool:
@@ -108,7 +109,9 @@ class VarianceKernel(Kernel):
     def arrays(self) -> CompiledKernel:
         return VarianceArrays(self.belief.arrays, self.aim)
 
-    def features(self, summary: bool) -> list[Feature]:
+    def features(self, summary: bool) -> list[Feature] | None:
+        if self.problem.allowed is not None and not self.shows_masks:
+            return None
         return moment_features(self.problem, summary) + (self.further_features() if summary else [])
 
     def further_features(self) -> list[Feature]:

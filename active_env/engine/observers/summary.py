@@ -3,10 +3,20 @@
 import numpy as np
 
 from active_env.arrays import Floats
-from active_env.engine.features import Feature, correlated_pairs, count_feature, moment_features
+from active_env.engine.features import (
+    FEW_VALUES,
+    GAIN_FLOOR,
+    Feature,
+    correlated_pairs,
+    count_feature,
+    gain_feature,
+    moment_features,
+    probability_features,
+)
 from active_env.engine.kernels.base import Kernel
 from active_env.engine.observers.base import Observer
 from active_env.engine.state import State
+from active_env.problem.priors.discrete import Discrete
 
 OBSERVATIONS = ("summary", "moments")  # the second is the start of the first
 
@@ -31,19 +41,38 @@ class MomentsObserver(Observer):
 
 
 class SummaryObserver(MomentsObserver):
-    """Those, then the cost, the correlations, and features of each source."""
+    """Those, then the cost, the correlations, what the aim adds, and features of each source."""
 
     name = "summary"
 
     def features(self) -> list[Feature]:
-        counts = map(count_feature, range(self.problem.n_sources))
-        return self._fused or [*moment_features(self.problem, summary=True), *counts]
+        if self._fused:
+            return self._fused
+        problem = self.problem
+        features = moment_features(problem, summary=True) + probability_features(self._n_values)
+        features += map(Feature, problem.aim.feature_names)
+        for k in range(problem.n_sources):
+            features += [gain_feature(k), count_feature(k)]
+            features += [Feature(f"allowed[{k}]", source=k)] * (problem.allowed is not None)
+        return features
+
+    @property
+    def _n_values(self) -> int:
+        prior = self.problem.prior
+        count = len(prior.chances) if isinstance(prior, Discrete) else 0
+        return count if count <= FEW_VALUES else 0
 
     def values(self, state: State) -> Floats:
-        first, second = correlated_pairs(self.problem).T
-        correlations = state.covariance[:, first, second] / (
-            state.sd[:, first] * state.sd[:, second]
-        )
-        cost = abs(state.cost) * self.problem.per_cost
-        columns = state.n_samples + 1, cost, correlations, state.counts + 1
-        return np.column_stack([super().values(state), *columns])
+        problem, (first, second) = self.problem, correlated_pairs(self.problem).T
+        sds = np.maximum(state.sd[:, first] * state.sd[:, second], 1e-300)
+        # A cost that can be negative is a logarithm already.
+        cost = np.exp(state.cost) if problem.aim.can_be_negative else state.cost * problem.per_cost
+        columns = [super().values(state), state.n_samples + 1, cost]
+        columns.append(state.covariance[:, first, second] / sds)
+        if self._n_values:
+            columns += [state.probability] * 2
+        if problem.aim.feature_names:
+            columns.append(state.aim_features)
+        sources = [state.gain * problem.per_cost / state.prices + GAIN_FLOOR, state.counts + 1]
+        sources += [1.0 * state.mask[:, :-1]] * (problem.allowed is not None)
+        return np.column_stack([*columns, np.dstack(sources).reshape(len(state), -1)])

@@ -10,26 +10,34 @@ from active_env.arrays import Floats, Ints
 from active_env.problem.immutable import Immutable
 from active_env.problem.priors import Prior
 
+Function = Callable[[Floats], Floats]
+
 
 class Posteriors(Protocol):
     """The part of `Belief` that aims use. It is described there."""
 
     def mean(self, rows: Ints) -> Floats: ...
     def covariance(self, rows: Ints) -> Floats: ...
-    def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats: ...
+    def expect(self, rows: Ints, function: Function) -> Floats: ...
     def explained_variance(self, rows: Ints, weights: Floats) -> Floats: ...
+    def risk_reduction(self, rows: Ints, statistics: Function, risk: Function) -> Floats: ...
 
 
 class Aim(Immutable, ABC):
     """Each method answers for n `rows` of a batch. Arrays of θ are m×n, with the parts first."""
 
     baselines: tuple[str, ...] = ()  # the benchmark's agents, beside Myopic, Greedy and Random
+    can_be_negative = False  # if C can, `beta` is refused
 
     def bound(self, prior: Prior, weights: ArrayLike | None) -> Self:
         """The aim as a Problem keeps it. Raises if it has no meaning under this prior."""
         if weights is not None:
             raise ValueError(f"weights belong to the aim Variance, not to {type(self).__name__}")
         return self
+
+    def scale(self, prior: Prior) -> float:
+        """The rough size of C before any reading. It scales features under `readings`."""
+        return 1.0
 
     @abstractmethod
     def behaviour(self, probes: Floats) -> Iterator[ArrayLike | str]:
@@ -50,3 +58,16 @@ class Aim(Immutable, ABC):
     @abstractmethod
     def gain(self, belief: Posteriors, rows: Ints) -> Floats:
         """n×K: the expected fall in C from one more reading of each source."""
+
+    def assess(self, belief: Posteriors, rows: Ints, theta: Floats) -> tuple[Floats, Floats]:
+        """`cost` and `loss`, which the engine needs at every step."""
+        return self.cost(belief, rows), self.loss(belief, rows, theta)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """What the default observation shows for this aim, beside the cost and the gains."""
+        return []
+
+    def feature_values(self, belief: Posteriors, rows: Ints, per_cost: float) -> Floats:
+        """n×those features, each of order 1. `per_cost` is that of the Problem."""
+        raise NotImplementedError

@@ -77,7 +77,7 @@ class Likelihood:
     def _check(self, probes: Floats) -> None:
         """Refuse a wrong model, and note what depends on θ."""
         parameters = self.checked_parameters(probes)
-        for few in (1, len(probes)):
+        for few in (1, min(probes.shape)):
             alone = self.parameters(probes[:, :few].copy())
             if not np.allclose(
                 alone, parameters[:, :few], rtol=1e-6, atol=1e-12 * abs(alone).max()
@@ -95,7 +95,7 @@ class Likelihood:
     @functools.cached_property
     def graphs(self) -> dict[str, Graph | None]:
         """Each argument that is a function, traced; None where it cannot be."""
-        probes = self.prior.probes if self.prior.is_vector else self.prior.probes[0]
+        probes = self.prior.shown(self.prior.probes)
         return {name: trace(one, probes) for name, one in self.arguments.items() if callable(one)}
 
     @functools.cached_property
@@ -112,8 +112,7 @@ class Likelihood:
 
     def argument_values(self, theta: Floats) -> list[Any]:
         """The family's arguments, each a number or one value for each column of θ."""
-        shown = (theta if self.prior.is_vector else theta[0]).view()
-        shown.flags.writeable = False
+        shown = self.prior.shown(theta)
         return [
             self._call(name, argument, shown, theta) if callable(argument) else float(argument)
             for name, argument in self.arguments.items()

@@ -71,6 +71,10 @@ class Prior(Immutable):
         """The prior of a vector of these parts, which are one or more whole groups, in order."""
         return self._with(is_vector=True)
 
+    def behaviour(self) -> list[Floats]:
+        """What sets this prior apart from others, for the fingerprint."""
+        return list(self.probes)
+
     def mix(self, scores: Floats) -> Floats:
         """θ of a normal prior, from independent standard normal scores."""
         raise NotImplementedError
