@@ -97,9 +97,9 @@ class Belief(ABC):
         """As `points`, but so many that a function with jumps has its mean within 0.2% of them."""
         return self.points(rows)
 
-    def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats:
+    def expect(self, rows: Ints, function: Function, may_jump: bool = True) -> Floats:
         """n×…: the posterior mean of a function from m×N values of θ to …×N numbers."""
-        batches = self.batches(rows, fine=True)
+        batches = self.batches(rows, fine=may_jump)
         return np.concatenate([points.expect(function) for _, points in batches])
 
     def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
@@ -147,10 +147,13 @@ class Belief(ABC):
         scaled = self.mean(rows), np.sqrt(weights / cost)
         return np.asarray(cost * explained_shares(self.problem, points, *scaled, sources, terms))
 
-    def risk_reduction(self, rows: Ints, statistics: Function, risk: Function) -> Floats:
+    def risk_reduction(
+        self, rows: Ints, statistics: Function, risk: Function, may_jump: bool
+    ) -> Floats:
         """n×K: the expected fall in `risk(means of statistics)` from one more reading."""
         parts = (
-            risks.reductions(self.problem, one, statistics, risk) for _, one in self.batches(rows)
+            risks.reductions(self.problem, one, statistics, risk)
+            for _, one in self.batches(rows, may_jump)
         )
         return np.concatenate(list(parts))
 

@@ -213,13 +213,15 @@ class DiscreteBelief(Belief):
         starts = self.count * np.arange(len(rows) + 1)
         return Points(np.tile(self.prior.points, len(rows)), self.probability(rows).ravel(), starts)
 
-    def expect(self, rows: Ints, function: Function) -> Floats:
+    def expect(self, rows: Ints, function: Function, may_jump: bool = True) -> Floats:
         values = np.asarray(function(self.prior.points), float)
         return np.asarray(np.tensordot(self.probability(rows), values, (1, -1)))
 
-    def risk_reduction(self, rows: Ints, statistics: Function, risk: Function) -> Floats:
+    def risk_reduction(
+        self, rows: Ints, statistics: Function, risk: Function, may_jump: bool
+    ) -> Floats:
         if not self.is_finite.all():
-            return super().risk_reduction(rows, statistics, risk)
+            return super().risk_reduction(rows, statistics, risk, may_jump)
         chances = self.arrays.chances
         values = np.vstack([np.ones(self.count), statistics(self.prior.points)])
         falls, step = [], max(1, 2**21 // (len(values) * max(self.count, chances[:, 0].size)))
@@ -235,7 +237,7 @@ class DiscreteBelief(Belief):
 
     def explained_variance(self, rows: Ints, weights: Floats) -> Floats:
         aim = Variance().bound(self.prior, weights)
-        return self.risk_reduction(rows, aim.statistics, aim.risk)
+        return self.risk_reduction(rows, aim.statistics, aim.risk, False)
 
     def rise_of_highest_probability(self, rows: Ints) -> Floats:
         """n×K: how much one more reading is expected to raise the likeliest value's probability."""

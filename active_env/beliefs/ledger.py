@@ -21,7 +21,7 @@ class Ledger(NamedTuple):
     allowed: Bools  # `Problem.allowed`, or no rows
     episode: Ints
     key: Keys
-    starts: Ints  # how many episodes each row has begun
+    starts: Ints  # how often each row has started or stopped
     n_samples: Ints
     spent: Floats
     last_source: Ints  # −1 before the first reading
@@ -40,7 +40,7 @@ class Ledger(NamedTuple):
         return float(self.price_table[origin, source])
 
     def stamp(self, row: Any) -> Any:
-        """A positive number that changes whenever a row starts or reads."""
+        """A positive number that changes whenever a row starts, reads or stops."""
         return (self.starts[row] << 20) + self.n_samples[row]
 
     def taught(self, row: int, source: int) -> int:

@@ -134,6 +134,7 @@ def _act(batch: Batch, count: int) -> None:
             batch.paid[row] = -batch.goal.c * batch.kernel.aim.cost[row]
         if source == len(ledger.once):
             batch.over[row] = True
+            ledger.starts[row] += 1
             continue
         reading, last = batch.given[place], ledger.last_source[row]
         price = ledger.price(row, source) if batch.goal.pays_prices else 0.0

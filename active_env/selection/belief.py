@@ -168,7 +168,9 @@ class SelectionBelief(Belief):
                 root = drifted_root(priors.root[own], root) if priors.drift else root
                 yield weight, NormalField(means[0, slot, model], root)
 
-    def expect(self, rows: Ints, function: Callable[[Floats], Floats]) -> Floats:
+    def expect(
+        self, rows: Ints, function: Callable[[Floats], Floats], may_jump: bool = True
+    ) -> Floats:
         return np.array([mixture_mean(self._components(row), function) for row in rows])
 
     def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:

@@ -8,7 +8,12 @@ from numpy.typing import ArrayLike
 
 from active_env.arrays import Floats, Ints
 from active_env.problem.aims.base import Posteriors
-from active_env.problem.aims.expected_loss import ExpectedLoss, checked_values, require_valid
+from active_env.problem.aims.expected_loss import (
+    ExpectedLoss,
+    checked_values,
+    may_jump,
+    require_valid,
+)
 from active_env.problem.priors import Prior
 from active_env.problem.priors.discrete import Discrete
 from active_env.problem.snapshot import snapshot
@@ -62,7 +67,8 @@ class Decision(ExpectedLoss):
                     f"the loss of {name!r} must be a function of θ, a number or, under a Discrete "
                     f"prior, a number for each value; not {np.size(loss)} numbers"
                 )
-        aim = self._with(_losses=losses, **changes)
+        jumps = any(may_jump(loss, prior) for loss in losses if callable(loss))
+        aim = self._with(_losses=losses, may_jump=jumps, **changes)
         for name, row in zip(self.choices, aim.statistics(prior.probes)[:, None], strict=True):
             what, rule = f"the loss of {name!r}", "finite and not negative"
             require_valid(row, (row >= 0) & (row < np.inf), what, rule, prior.probes)
@@ -101,7 +107,7 @@ class Decision(ExpectedLoss):
         ]
 
     def feature_values(self, belief: Posteriors, rows: Ints, per_cost: float) -> Floats:
-        losses = belief.expect(rows, self.statistics) * per_cost
+        losses = belief.expect(rows, self.statistics, self.may_jump) * per_cost
         return np.asarray(np.log(losses + LOSS_FLOOR) / 2 - 1.5)
 
 

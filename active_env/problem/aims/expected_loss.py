@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
 from active_env.arrays import Floats, Ints
 from active_env.problem.aims.base import Aim, Posteriors
 from active_env.problem.priors import Prior
+from active_env.tracing import trace
+
+_CONTINUOUS = {
+    *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.power, np.square, np.sqrt),
+    *(np.exp, np.log, np.log1p, np.expm1, np.sin, np.cos, np.tanh, np.arctan, np.hypot),
+    *(np.absolute, np.maximum, np.minimum, special.expit, special.ndtr, special.logit),
+}
 
 
 class ExpectedLoss(Aim):
@@ -17,6 +25,8 @@ class ExpectedLoss(Aim):
 
     It then has a cost and a gain on every belief, and an optimum where outcomes are finite.
     """
+
+    may_jump = True  # False lets a belief take far fewer points
 
     @abstractmethod
     def statistics(self, theta: Floats) -> Floats:
@@ -41,20 +51,20 @@ class ExpectedLoss(Aim):
         return float(self.risk(self.statistics(prior.probes[:, :512]).mean(axis=1))) or 1.0
 
     def cost(self, belief: Posteriors, rows: Ints) -> Floats:
-        return self.risk(belief.expect(rows, self.statistics))
+        return self.risk(belief.expect(rows, self.statistics, self.may_jump))
 
     def decision(self, belief: Posteriors, rows: Ints) -> NDArray[Any]:
-        return self.decide(belief.expect(rows, self.statistics))
+        return self.decide(belief.expect(rows, self.statistics, self.may_jump))
 
     def loss(self, belief: Posteriors, rows: Ints, theta: Floats) -> Floats:
         return self.loss_of(self.decision(belief, rows), theta)
 
     def assess(self, belief: Posteriors, rows: Ints, theta: Floats) -> tuple[Floats, Floats]:
-        means = belief.expect(rows, self.statistics)
+        means = belief.expect(rows, self.statistics, self.may_jump)
         return self.risk(means), self.loss_of(self.decide(means), theta)
 
     def gain(self, belief: Posteriors, rows: Ints) -> Floats:
-        return belief.risk_reduction(rows, self.statistics, self.risk)
+        return belief.risk_reduction(rows, self.statistics, self.risk, self.may_jump)
 
 
 def checked_values(function: Callable[..., Any], what: str, prior: Prior, theta: Floats) -> Floats:
@@ -69,6 +79,15 @@ def checked_values(function: Callable[..., Any], what: str, prior: Prior, theta:
             f"{what} failed on an array of θ ({type(error).__name__}: {error}). It gets many θ at "
             "once, with a vector's parts as theta[0], theta[1], …, and gives a number for each"
         ) from error
+
+
+def may_jump(function: Callable[..., Any], prior: Prior) -> bool:
+    """False if the function's trace shows that it is continuous."""
+    graph = trace(function, prior.shown(prior.probes))
+    return (
+        graph is None
+        or not {step.operation for step in graph.steps if step.operands} <= _CONTINUOUS
+    )
 
 
 def require_valid(values: Floats, is_valid: Any, what: str, rule: str, theta: Floats) -> None:

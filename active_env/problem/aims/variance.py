@@ -8,7 +8,12 @@ from numpy.typing import ArrayLike
 
 from active_env.arrays import Floats, Ints
 from active_env.problem.aims.base import Posteriors
-from active_env.problem.aims.expected_loss import ExpectedLoss, checked_values, require_valid
+from active_env.problem.aims.expected_loss import (
+    ExpectedLoss,
+    checked_values,
+    may_jump,
+    require_valid,
+)
 from active_env.problem.priors import Prior
 from active_env.problem.snapshot import snapshot
 
@@ -85,6 +90,7 @@ class VarianceOf(Variance):
             weights=_checked_weights(weights, len(values)),
             # With one unknown, the source that tells most of θ also tells most of any function.
             baselines=self.baselines if prior.size == 1 else ("MaxInformation",),
+            may_jump=may_jump(self.of, prior),
             _prior=prior,
             _centre=centre,
             _unit=np.where(high > low, (high - low) / 2, 1),
@@ -94,7 +100,7 @@ class VarianceOf(Variance):
         return checked_values(self.of, "of(theta)", self._prior, theta)
 
     def decision(self, belief: Posteriors, rows: Ints) -> Floats:
-        return belief.expect(rows, self.estimand)
+        return belief.expect(rows, self.estimand, self.may_jump)
 
     @property
     def feature_names(self) -> list[str]:
