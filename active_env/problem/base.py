@@ -25,7 +25,7 @@ from active_env.problem.likelihoods import make_likelihood
 from active_env.problem.likelihoods.laws import SCIPY, Laws
 from active_env.problem.priors import as_prior
 from active_env.problem.snapshot import snapshot
-from active_env.problem.source import Source
+from active_env.problem.source import Source, distinct_names
 
 MAX_SOURCES = 5_000
 MAX_BUDGET = 1_000_000
@@ -72,10 +72,7 @@ class Problem(Immutable):
         self.aim = (aim or Variance()).bound(self.prior, weights)
         self.weights = self.aim.weights if type(self.aim) is Variance else np.ones(self.prior.size)
         self.sources = _checked_sources(sources)
-        self.source_names = tuple(s.name or f"source {k}" for k, s in enumerate(self.sources))
-        if len(set(self.source_names)) < len(self.sources):
-            twice = max(self.source_names, key=self.source_names.count)
-            raise ValueError(f"two sources are named {twice!r}: give each its own name")
+        self.source_names = distinct_names(self.sources)
         self.n_sources = self.stop = len(self.sources)  # the action after the sources stops
         self.once = np.array([source.once for source in self.sources])
         self._prices = np.array([[source.price for source in self.sources]])
@@ -301,6 +298,7 @@ class Problem(Immutable):
         for likelihood in self.likelihoods:
             parameters = likelihood.parameters(self.probes)
             yield from (likelihood.family.name, likelihood.support, *parameters)
+            yield from map(repr, likelihood.censored or ())
             if likelihood.code == SCIPY:  # users' own families may share a name
                 yield likelihood.quantile(
                     np.array([[0.01], [0.3], [0.6], [0.99]]), parameters[:, :4]
@@ -373,9 +371,10 @@ def _checked_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
     listed = tuple(itertools.islice(given, MAX_SOURCES + 1))
     if not listed:
         raise ValueError("a problem needs at least one source")
-    if len(listed) > MAX_SOURCES:
-        raise ValueError(f"a problem may have {MAX_SOURCES:,} sources at most: merge similar ones")
     for index, source in enumerate(listed):
         if not isinstance(source, Source):
             raise TypeError(f"source {index} must be a Source or a LinearSource, not {source!r}")
-    return tuple(source.bound() for source in listed)
+    each = tuple(itertools.islice((one for s in listed for one in s.each()), MAX_SOURCES + 1))
+    if len(each) > MAX_SOURCES:
+        raise ValueError(f"a problem may have {MAX_SOURCES:,} sources at most: merge similar ones")
+    return each

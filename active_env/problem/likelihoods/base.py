@@ -73,6 +73,10 @@ class Likelihood:
         except ValueError as error:
             raise ValueError(f"{label}: {error}") from None
         self._check(prior.probes)
+        # The limits of a censored source, unless its readings never pass them.
+        low, high = source.censored or (-np.inf, np.inf)
+        never_passed = low <= self.support[0] and high >= self.support[1] and not self.support_moves
+        self.censored = None if never_passed else source.censored
 
     def _check(self, probes: Floats) -> None:
         """Refuse a wrong model, and note what depends on θ."""

@@ -67,7 +67,8 @@ class NormalLikelihood(CompiledLikelihood):
             ):
                 return None
         # A narrow line can hide between the probes, but not in a trace.
-        if self.graphs.get("scale") or ((loc := self.graphs.get("loc")) and not loc.linear()):
+        loc, scale = self.graphs.get("loc"), self.graphs.get("scale")
+        if (scale and scale.parts) or (loc and not loc.linear()):
             return None
         return Linear(slopes, level - slopes @ centre[:, 0], self.typical[1])
 
