@@ -64,6 +64,7 @@ class Source(Immutable):
             self._options = _options_by_design(self.design, name, price, once)
         vars(self).update(self._options[0], **_copied(family, arguments, final=False))
 
+    _options: tuple[dict[str, Any], ...]  # the next three, for each x
     name: str | None
     price: float
     once: bool

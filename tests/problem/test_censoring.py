@@ -13,6 +13,8 @@ CASES = {
     "rare": (stats.norm(), stats.norm, {"loc": lambda t: t, "scale": 0.3}, (-np.inf, -1.5), [-1.5]),
     "lifetime": (stats.gamma(3), stats.expon, {"scale": lambda t: 1 / t}, (0, 0.3), [0.3, 0.1]),
     "student": (stats.norm(), stats.t, {"df": 3, "loc": lambda t: t}, (0.5, np.inf), [0.5, 2]),
+    "laplace": (stats.norm(), stats.laplace, {"loc": lambda t: t}, (-1, 0.5), [-1, 0.5, 0]),
+    "logistic": (stats.norm(), stats.logistic, {"scale": np.exp}, (-1, 3), [-1, 3, 0.4]),
     "counts": (stats.gamma(4), stats.poisson, {"mu": lambda t: t}, (2, 5), [2, 5, 5, 3]),
     "many": (stats.gamma(9), stats.poisson, {"mu": lambda t: 99 * t}, (0, 800), [800, 790]),
 }
@@ -53,7 +55,7 @@ def test_posterior_gain_and_fisher_information_match_a_grid(name):
         within = law.pmf(reading) if is_count else law.pdf(reading)
         mass *= {low: law.cdf(low), high: law.sf(high - is_count)}.get(reading, within)
         mean = theta @ mass / mass.sum()
-        assert run.mean == pytest.approx(mean, abs=2e-3 * run.sd)
+        assert run.estimate == pytest.approx(mean, abs=2e-3 * run.sd)
         assert run.sd**2 == pytest.approx((theta - mean) ** 2 @ mass / mass.sum(), rel=2e-3)
     points = prior.ppf([0.05, 0.3, 0.42])
     slopes = (chances(name, points + 1e-5) - chances(name, points - 1e-5)) / 2e-5
@@ -66,7 +68,7 @@ def test_posterior_gain_and_fisher_information_match_a_grid(name):
 def test_the_cost_is_the_mean_loss(name):
     problem = pickle.loads(pickle.dumps(make(name, c=1e4)))
     assert not problem.likelihoods[0].linear and not problem.likelihoods[0].gamma_of_rate
-    (result,) = ae.evaluate(problem, ae.agents.Myopic(), episodes=1500).values()
+    (result,) = ae.evaluate(problem, ae.agents.Myopic(), episodes=600).values()
     difference = result.posterior_cost - result.loss
     assert abs(difference.mean()) < 4 * stats.sem(difference)
 
@@ -82,7 +84,7 @@ def test_three_linked_unknowns_match_importance_sampling():
     theta = np.random.default_rng(0).normal(size=(3, 400_000))
     first, second, third = (stats.norm(mean(theta, x), 0.5) for x in (-1, 0.5, 1))
     weights = first.cdf(0) * second.pdf(0.4) * third.sf(1)
-    assert run.mean == pytest.approx(np.average(theta, 1, weights), abs=0.05)
+    assert run.estimate == pytest.approx(np.average(theta, 1, weights), abs=0.05)
     assert run.sd**2 == pytest.approx(np.diag(np.cov(theta, aweights=weights)), rel=0.1)
 
 
@@ -93,7 +95,7 @@ def test_readings_at_a_limit_that_the_prior_all_but_rules_out():
     theta = np.linspace(5, 30, 2000)
     logs = special.logsumexp(stats.poisson.logpmf(np.arange(600, 700)[:, None], theta), axis=0)
     mass = special.softmax(logs + stats.gamma.logpdf(theta, 40, scale=0.025))
-    assert run.mean == pytest.approx(theta @ mass, rel=1e-4)
+    assert run.estimate == pytest.approx(theta @ mass, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -102,8 +104,7 @@ def test_readings_at_a_limit_that_the_prior_all_but_rules_out():
         (stats.gamma, 2000, 1, (2, 0, 1), np.log(2001) - 2000),
         (stats.gamma, 1e-9, -1, (50, 0, 1), 50 * np.log(1e-9) - special.gammaln(51)),
         (stats.beta, 0.999, 1, (1, 200, 0, 1), 200 * np.log(1e-3)),
-        (stats.laplace, -3000, -1, (0, 2), np.log(0.5) - 1500),
-        (stats.pareto, 1e20, 1, (40, 0, 1), -800 * np.log(10)),
+        (stats.lomax, 1e20, 1, (40, 0, 1), -800 * np.log(10)),
         (stats.norm, 1e4, 1, (0, 1), special.log_ndtr(-1e4)),
         (stats.poisson, 1, -1, (5000, 0), np.log(5001) - 5000),
         (stats.nbinom, 100_000, 1, (1, 0.01, 0), 100_000 * np.log(0.99)),

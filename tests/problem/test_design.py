@@ -24,7 +24,7 @@ def test_a_design_is_the_sources_that_one_would_write_out():
     one, other = (
         ae.evaluate(p, ae.agents.Myopic(), episodes=50, regret=False) for p in (short, long)
     )
-    assert np.array_equal(one["Myopic"].cost, other["Myopic"].cost)
+    assert np.array_equal(one["Myopic"].total_cost, other["Myopic"].total_cost)
 
 
 def test_vectors_give_the_exact_posterior_of_a_regression():
@@ -39,7 +39,7 @@ def test_vectors_give_the_exact_posterior_of_a_regression():
     run.tell("x=(1, -1)", 0.3)
     run.tell("x=(1, 2)", 2.0)
     rows = np.array([[1, -1], [1 / 4, 2 / 4]])
-    assert run.mean == pytest.approx(
+    assert run.estimate == pytest.approx(
         np.linalg.solve(np.eye(2) + rows.T @ rows, rows.T @ [0.3, 0.5])
     )
 

@@ -1,11 +1,14 @@
 """Readings that are held within limits, where a reading at a limit means "this or beyond"."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from active_env.arrays import Floats
-from active_env.problem.likelihoods.base import Likelihood
-from active_env.problem.likelihoods.continuous import NormalLikelihood
+from active_env.problem.likelihoods.base import Likelihood, stack
+from active_env.problem.likelihoods.compiled import valid_where
 from active_env.problem.likelihoods.laws import IMPOSSIBLE
 from active_env.problem.likelihoods.tails import log_tail
 
@@ -26,7 +29,7 @@ class CensoredLikelihood(Likelihood):
     def __init__(self, general: Likelihood) -> None:
         vars(self).update(vars(general))
         self._uncensored = general
-        low, high = self.censored or ()
+        low, high = self.censored or self.support
         self.label += f", censored to [{low:g}, {high:g}],"
         # A limit that no reading passes is like none.
         self.low = low if low > self.support[0] or self.support_moves else -np.inf
@@ -92,39 +95,65 @@ class CensoredLikelihood(Likelihood):
         return readings, chances
 
 
-class CensoredNormalLikelihood(CensoredLikelihood):
-    """The same by formulas, without scipy.stats's checks. The parameters are mean and SD."""
+class _Noise(NamedTuple):
+    """A standard noise that is symmetric about 0."""
+
+    log_density: Callable[[Floats], Floats]
+    log_cdf: Callable[[Floats], Floats]
+    quantile: Callable[[Floats], Floats]
+
+
+_NOISES = {
+    "norm": _Noise(lambda z: -0.5 * (z * z + np.log(2 * np.pi)), special.log_ndtr, special.ndtri),
+    "logistic": _Noise(
+        lambda z: special.log_expit(z) + special.log_expit(-z), special.log_expit, special.logit
+    ),
+    "laplace": _Noise(
+        lambda z: -abs(z) - np.log(2),
+        lambda z: np.where(z < 0, z - np.log(2), np.log1p(-np.exp(-z) / 2)),
+        stats.laplace.ppf,
+    ),
+}
+
+
+class CensoredNoiseLikelihood(CensoredLikelihood):
+    """The same by formulas, without scipy.stats's checks. The parameters are shift and scale."""
 
     preference = 11
 
     @staticmethod
     def fits(general: Likelihood) -> bool:
-        return general.censored is not None and general.scipy_name == "norm"
+        return general.censored is not None and general.scipy_name in _NOISES
 
-    def __init__(self, general: Likelihood) -> None:
-        super().__init__(general)
-        self._normal = NormalLikelihood(general)
+    @property
+    def _noise(self) -> _Noise:
+        return _NOISES[self.family.name]
 
     def parameters(self, theta: Floats) -> Floats:
-        return self._normal.parameters(theta)
+        parameters = stack(self.argument_values(theta), theta)
+        return valid_where(parameters, parameters[1:])
 
     def log_beyond(self, side: int, parameters: Floats) -> Floats:
-        mean, sd = parameters
+        shift, scale = parameters
         with np.errstate(all="ignore"):
-            return np.fmax(special.log_ndtr(side * (mean - self.limits[side]) / sd), -1e200)
+            value = self._noise.log_cdf(side * (shift - self.limits[side]) / scale)
+        return np.fmax(value, -1e200)
 
     def _log_within(self, reading: Floats, parameters: Floats) -> Floats:
-        mean, sd = parameters
+        shift, scale = parameters
         with np.errstate(all="ignore"):
-            value = -0.5 * ((reading - mean) / sd) ** 2 - np.log(np.sqrt(2 * np.pi) * sd)
-        return np.fmax(value, -1e200)
+            value = self._noise.log_density((reading - shift) / scale) - np.log(scale)
+        return np.asarray(np.fmax(value, -1e200))
 
     def allows(self, readings: Floats, theta: Floats) -> bool:
         return True
 
     def cdf(self, reading: Floats, parameters: Floats) -> Floats:
-        below = special.ndtr((np.minimum(reading, self.high) - parameters[0]) / parameters[1])
-        return np.where(reading < self.low, 0, below)
+        shift, scale = parameters
+        with np.errstate(all="ignore"):
+            below = self._noise.log_cdf((np.minimum(reading, self.high) - shift) / scale)
+        return np.where(reading < self.low, 0, np.exp(below))
 
     def quantile(self, level: Floats, parameters: Floats) -> Floats:
-        return np.clip(parameters[0] + parameters[1] * special.ndtri(level), self.low, self.high)
+        shift, scale = parameters
+        return np.asarray(np.clip(shift + scale * self._noise.quantile(level), self.low, self.high))
