@@ -34,7 +34,9 @@ class Points(NamedTuple):
     def with_mass(self) -> Self:
         """Without the points whose mass is negligible, where functions are often undefined."""
         kept = np.flatnonzero(self.mass > 1e-18)
-        return type(self)(self.theta[:, kept], self.mass[kept], kept.searchsorted(self.starts))
+        mass, starts = self.mass[kept].astype(float), kept.searchsorted(self.starts)
+        mass /= np.add.reduceat(mass, starts[:-1]).repeat(np.diff(starts))
+        return type(self)(self.theta[:, kept], mass, starts)
 
     def expect(self, function: Callable[[Floats], Floats]) -> Floats:
         """n×…: each posterior's mean of a function from m×N values of θ to …×N numbers."""

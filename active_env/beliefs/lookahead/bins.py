@@ -13,13 +13,14 @@ _EDGES = np.sinh(np.linspace(-1.8, 1.8, 19)) * 4.2 / np.sinh(1.8)
 _SAMPLES = 15
 
 
-def explained_share(points: ThinnedPoints, likelihood: Likelihood) -> Floats:
-    """One for each posterior. The loss from binning is extrapolated away."""
+def tallies(points: ThinnedPoints, likelihood: Likelihood) -> tuple[Floats, Floats, Floats]:
+    """Posterior × bin × moment, for fine bins and for bins twice as wide; and each posterior's
+    share of the gain between the two that the fine bins still lose."""
     parameters = likelihood.parameters(points.theta)
     if (invalid := np.isnan(parameters).any(axis=0)).any():  # far in the prior's tails
         parameters[:, invalid] = parameters[:, ~invalid][:, :1]
     if isinstance(likelihood, FiniteLikelihood):
-        return _explained(_tally(points, parameters))
+        return (exact := _tally(points, parameters).T), exact, np.zeros(1)
     edges = _edges(points, likelihood, parameters)
     below = _tally(
         points, likelihood.cdf(np.repeat(edges, np.diff(points.starts), axis=1), parameters)
@@ -27,11 +28,10 @@ def explained_share(points: ThinnedPoints, likelihood: Likelihood) -> Floats:
     whole = np.zeros_like(below[:, :1])
     whole[0] = 1
     below = np.concatenate([0 * whole, below, whole], axis=1)
-    fine, coarse = (_explained(np.diff(below[:, ::step], axis=1)) for step in (1, 2))
     # Binning loses in proportion to width² (less 1 for counts, where a width of 1 is exact).
     width = np.diff(edges[7:12], axis=0).mean(axis=0) if likelihood.is_discrete else np.inf
-    lost = (fine - coarse) / 3 * (1 - 1 / np.maximum(width, 1) ** 2)
-    return np.asarray(np.clip(fine + lost, 0, 1))
+    lost = (1 - 1 / np.maximum(width, 1) ** 2) / 3
+    return np.diff(below, axis=1).T, np.diff(below[:, ::2], axis=1).T, np.asarray(lost)
 
 
 def _tally(points: ThinnedPoints, chances: Floats) -> Floats:
@@ -53,10 +53,6 @@ def _edges(points: ThinnedPoints, likelihood: Likelihood, parameters: Floats) ->
     # No two edges on one count, so that small counts each have a bin.
     steps = np.arange(len(edges))[:, None]
     return np.asarray(np.maximum.accumulate(np.floor(edges) - steps, axis=0) + steps)
-
-
-def _explained(tally: Floats) -> Floats:
-    return np.asarray(((tally[1:] ** 2).sum(axis=0) / np.maximum(tally[0], 1e-6)).sum(axis=0))
 
 
 @compiled

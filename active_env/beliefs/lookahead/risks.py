@@ -3,23 +3,42 @@
 import numpy as np
 
 from active_env.arrays import Floats
+from active_env.beliefs.lookahead import measure
+from active_env.beliefs.lookahead.thinning import thin
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
 from active_env.problem.aims.base import Function
-from active_env.problem.likelihoods import FiniteLikelihood
+from active_env.problem.likelihoods.laws import FINITE
 
 
 def reductions(problem: Problem, points: Points, statistics: Function, risk: Function) -> Floats:
-    """Posterior × source."""
+    """Posterior × source. With finite outcomes it is exact on these points."""
     points = points.with_mass()
-    moments = np.vstack([points.mass, statistics(points.theta) * points.mass], dtype=float)
+    values, is_finite = np.nan_to_num(statistics(points.theta)), problem.laws.family == FINITE
+    moments = np.vstack([points.mass, values * points.mass], dtype=float)
     spans = list(map(slice, points.starts[:-1], points.starts[1:]))
     falls = np.empty((len(spans), problem.n_sources))
-    for source, likelihood in enumerate(problem.likelihoods):
-        assert isinstance(likelihood, FiniteLikelihood)
-        chances = np.nan_to_num(likelihood.parameters(points.theta))
+    for source in np.flatnonzero(is_finite):
+        chances = np.nan_to_num(problem.likelihoods[source].parameters(points.theta))
         tally = np.array([chances[:, span] @ moments[:, span].T for span in spans])
         falls[:, source] = reduction(tally, risk)
+    if is_finite.all():
+        return falls
+    means = points.expect(lambda theta: values)
+    offsets = values - means.T.repeat(np.diff(points.starts), axis=1)
+    sds = np.sqrt(points.expect(lambda theta: offsets**2))
+    sds *= sds > 1e-13 * np.abs(means)
+    # Scaled so, the variances of the statistics that vary add up to 1.
+    units = sds * np.sqrt(np.count_nonzero(sds, axis=1, keepdims=True))
+
+    def fall(tally: Floats) -> Floats:
+        each = (slice(None), *[None] * (tally.ndim - 2))
+        chances = np.maximum(tally[..., :1], 0)
+        sums = chances * means[each] + tally[..., 1:] * units[each] * (chances > 1e-9)
+        return reduction(np.concatenate([chances, sums], axis=-1, dtype=float), risk)
+
+    thinned = thin(points, values, means, (units > 0) / (units + 1e-150), problem.n_sources)
+    falls[:, ~is_finite] = measure(problem, thinned, np.flatnonzero(~is_finite), fall)
     return falls
 
 

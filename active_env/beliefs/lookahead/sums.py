@@ -72,7 +72,7 @@ def _set_importance(moments: Singles, start: int, count: int, out: Singles) -> N
 
 
 @compiled
-def explained_shares(
+def tallies(
     laws: Laws,
     sources: Ints,
     table: Floats,
@@ -81,13 +81,13 @@ def explained_shares(
     moments: Singles,
     starts: Ints,
 ) -> Floats:
-    """Posterior × source, for `ThinnedPoints` with the terms `table[tiles, :, nodes]`."""
-    shares = np.zeros((len(starts) - 1, len(sources)))
+    """Posterior × source × reading × moment, for points with the terms `table[tiles, :, nodes]`."""
+    out = np.zeros((len(starts) - 1, len(sources), READINGS, len(moments)))
     terms, readings = np.empty((1, 3, len(tiles))), np.empty((2, READINGS))
     logs, chances = np.empty((READINGS, WIDTH)), np.empty((READINGS, WIDTH), np.float32)
     tally = np.empty((len(moments), READINGS, WIDTH), np.float32)
     importance = np.empty(len(tiles), np.float32)
-    for row in range(len(shares)):
+    for row in range(len(starts) - 1):
         start, count = starts[row], starts[row + 1] - starts[row]
         _set_importance(moments, start, count, importance)
         for column, source in enumerate(sources):
@@ -110,7 +110,6 @@ def explained_shares(
                         sums = load(tally, (moment, index, 0)) + chance * (linear + square * chance)
                         store(tally, (moment, index, 0), sums)
             for index in range(READINGS):
-                per_chance = 1 / max(total(load(tally, (0, index, 0))), 1e-12)
-                for moment in range(1, len(moments)):
-                    shares[row, column] += total(load(tally, (moment, index, 0))) ** 2 * per_chance
-    return shares
+                for moment in range(len(moments)):
+                    out[row, column, index, moment] = total(load(tally, (moment, index, 0)))
+    return out

@@ -18,23 +18,29 @@ class ThinnedPoints(NamedTuple):
 
     kept: Ints  # which of the given points they are
     theta: Floats
-    # The points' mass, and that times each part's offset from the mean, in units of √C.
+    # The points' mass, and that times each value's scaled offset from its mean.
     moments: Singles
     starts: Ints
 
 
-def thin(points: Points, centres: Floats, scales: Floats, n_sources: int) -> ThinnedPoints:
-    """`centres` and `scales` are n×m. The more sources, the fewer points are kept."""
+def thin(
+    points: Points, values: Floats, centres: Floats, scales: Floats, n_sources: int
+) -> ThinnedPoints:
+    """For k×N `values` at the points, and their n×k `centres` and `scales`.
+
+    The more sources, the fewer points are kept.
+    """
     least = 2 / max(_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES / n_sources)
     mass = points.mass.astype(np.float32, copy=False)
-    return ThinnedPoints(*_gather(points.theta, mass, points.starts, centres, scales, least))
+    kept, moments, starts = _gather(values, mass, points.starts, centres, scales, least)
+    return ThinnedPoints(kept, points.theta[:, kept], moments, starts)
 
 
 @compiled
 def _gather(
-    theta: Floats, mass: Singles, starts: Ints, centres: Floats, scales: Floats, least: float
-) -> tuple[Ints, Floats, Singles, Ints]:
-    parts, room = len(theta), len(mass) + WIDTH * len(centres)
+    values: Floats, mass: Singles, starts: Ints, centres: Floats, scales: Floats, least: float
+) -> tuple[Ints, Singles, Ints]:
+    parts, room = len(values), len(mass) + WIDTH * len(centres)
     chosen, ends = np.empty(room, np.int64), np.zeros(len(starts), np.int64)
     kept, count = np.zeros(room), 0
     for row in range(len(centres)):
@@ -42,7 +48,7 @@ def _gather(
         for point in range(starts[row], starts[row + 1]):
             importance = 1.0
             for part in range(parts):
-                importance += ((theta[part, point] - centres[row, part]) * scales[row, part]) ** 2
+                importance += ((values[part, point] - centres[row, part]) * scales[row, part]) ** 2
             # Light points pool their mass, and every so often one of them stands for the pool.
             share = mass[point] * importance
             pooled += share if share < least else 0
@@ -62,7 +68,7 @@ def _gather(
         for part in range(parts):
             mean = 0.0
             for place in places:
-                points[part, place] = theta[part, chosen[place]]
+                points[part, place] = values[part, chosen[place]]
                 mean += kept[place] / row_mass * points[part, place]
             for place in places:
                 moments[0, place] = kept[place] / row_mass
@@ -72,4 +78,4 @@ def _gather(
         for part in range(parts):
             for place in places:
                 moments[part + 1, place] /= math.sqrt(spread)
-    return chosen[:count], points, moments, ends
+    return chosen[:count], moments, ends
