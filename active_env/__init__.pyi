@@ -13,6 +13,7 @@ from .problem import Problem as Problem
 from .problem.aims.decision import Decision as Decision
 from .problem.aims.variance import Variance as Variance
 from .problem.priors.discrete import Discrete as Discrete
+from .problem.priors.samples import Samples as Samples
 from .problem.source import LinearSource as LinearSource
 from .problem.source import Source as Source
 from .recorded import replay as replay

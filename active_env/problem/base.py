@@ -16,6 +16,7 @@ from active_env._compiled import Ref
 from active_env.arrays import Bools, Floats, Keys
 from active_env.problem import groups
 from active_env.problem.aims.base import Aim
+from active_env.problem.aims.expected_loss import ExpectedLoss
 from active_env.problem.aims.variance import Variance
 from active_env.problem.fingerprint import digest_of
 from active_env.problem.fisher import Fisher
@@ -70,6 +71,8 @@ class Problem(Immutable):
         if not isinstance(aim, Aim | None):
             raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
         self.aim = (aim or Variance()).bound(self.prior, weights)
+        if isinstance(self.aim, ExpectedLoss):
+            self.prior.require_finite_mean(self.aim.statistics, "the loss")
         self.weights = self.aim.weights if type(self.aim) is Variance else np.ones(self.prior.size)
         self.sources = _checked_sources(sources)
         self.source_names = distinct_names(self.sources)

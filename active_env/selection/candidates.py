@@ -172,6 +172,7 @@ class NonlinearModel(Candidate):
         if not callable(curve):
             raise TypeError(f"curve must be a function of x and theta, not {curve!r}")
         self.curve, self.prior = snapshot(curve).value, as_prior(prior)
+        self.prior.require_finite_mean(np.square, "the curve's square")
 
     def place(self, points: Floats, label: str) -> NonlinearCurves:
         return NonlinearCurves(_bound(self.curve), self.prior, points, label)

@@ -1,6 +1,6 @@
 """The interface of priors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ _PRIMES = [n for n in range(2, 312) if all(n % divisor for divisor in range(2, n
 class Prior(Immutable):
     """Arrays of θ have its m parts on the first axis, even when there is only one.
 
-    A kind of prior defines `sample`, `quantiles` and `log_density`. Its `__init__` sets `is_vector`
+    A kind of prior defines `sample`, `log_density`, and `parts` or
+    `quantiles`. Its `__init__` sets `is_vector`
     and `digest`, and ends with `_describe`. Users give an instance of it; or, if it has a static
     method `fits(given)`, anything that fits, which is then the one argument of its `__init__`.
     """
@@ -31,6 +32,8 @@ class Prior(Immutable):
     is_normal = False  # if so, it has `mix`
     # If it has a density: each part's own distribution, with `logpdf`, `cdf`, `sf` and `ppf`.
     parts: tuple[Any, ...] = ()
+    # The parts with no finite variance. Their `mean` is their median, and `sd` their `spread`.
+    heavy_tailed: tuple[int, ...] = ()
 
     def _describe(self, mean: Floats, covariance: Floats, lower: Floats, upper: Floats) -> None:
         """Set the attributes that follow from these moments and each part's support."""
@@ -50,7 +53,9 @@ class Prior(Immutable):
 
     def quantiles(self, levels: Floats) -> Floats:
         """Each part's quantiles, at levels that are shared or given for each part."""
-        raise NotImplementedError
+        levels = np.broadcast_to(levels, (self.size, levels.shape[-1]))
+        pairs = zip(self.parts, levels, strict=True)
+        return self.inside(np.array([part.ppf(level) for part, level in pairs]))
 
     def log_density(self, theta: Floats) -> Floats:
         """The normalised log density at each column of θ."""
@@ -90,6 +95,22 @@ class Prior(Immutable):
         shown = (theta if self.is_vector else theta[0]).view()
         shown.flags.writeable = False
         return shown
+
+    def require_finite_mean(self, function: Callable[[Floats], Floats], what: str) -> None:
+        """Refuse a function from m×n values of θ to …×n numbers that outgrows a heavy tail."""
+        tails = np.array([1e-5, 1e-10])
+        for part in self.heavy_tailed:
+            levels = np.full((self.size, 5), 0.7)
+            levels[part, 1:] = [*tails, *(1 - tails)]
+            with np.errstate(all="ignore"):
+                values = np.atleast_2d(function(self.quantiles(levels)))
+            shares = abs(values[:, 1:] - values[:, :1]).reshape(-1, 2, 2).max(axis=1) * tails
+            if not (shares[:, 1] <= 0.8 * shares[:, 0]).all():
+                name = f"θ[{part}]" if self.is_vector else "θ"
+                raise ValueError(
+                    f"the prior of {name} has no finite variance, so {what} has no finite mean: "
+                    "truncate it or choose lighter tails"
+                )
 
     def central_box(self, outside: float) -> Floats:
         """m×2: each part's range, but for this share of its mass."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from active_env.arrays import Floats
 from active_env.problem.priors.base import Prior
-from active_env.problem.snapshot import scipy_name, snapshot
+from active_env.problem.priors.distributions import as_distribution
+from active_env.problem.snapshot import snapshot
 
 
 class Independent(Prior):
@@ -19,21 +19,21 @@ class Independent(Prior):
         return True
 
     def __init__(self, given: Any) -> None:
-        given, self.digest, _ = snapshot(given, final=True)
         self.is_vector = isinstance(given, list | tuple)
-        self.parts = tuple(map(_on_a_line, given if self.is_vector else [given]))
-        mean, variance = np.reshape([_moments(part) for part in self.parts], (-1, 2)).T.copy()
+        parts = tuple(map(_as_part, given if self.is_vector else [given]))
+        parts, digest, _ = snapshot(parts, final=True)
+        self._set_parts(parts, f"{digest} {self.is_vector}")
+
+    def _set_parts(self, parts: tuple[Any, ...], digest: str) -> None:
+        self.parts, self.digest = parts, digest
+        mean, variance, is_real = np.reshape([*map(_moments, parts)], (-1, 3)).T.copy()
+        self.heavy_tailed = tuple(np.flatnonzero(is_real == 0).tolist())
         lower, upper = np.reshape([part.support() for part in self.parts], (-1, 2)).T.astype(float)
-        self.is_normal = all(scipy_name(part.dist) == "norm" for part in self.parts)
+        self.is_normal = set(self.families) == {"norm"}
         self._describe(mean, np.diag(variance), lower, upper)
 
     def sample(self, uniforms: Floats) -> Floats:
         return self.quantiles(uniforms)
-
-    def quantiles(self, levels: Floats) -> Floats:
-        levels = np.broadcast_to(levels, (self.size, levels.shape[-1]))
-        pairs = zip(self.parts, levels, strict=True)
-        return self.inside(np.array([part.ppf(level) for part, level in pairs]))
 
     def log_density(self, theta: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -48,7 +48,10 @@ class Independent(Prior):
         return tuple((part,) for part in range(self.size))
 
     def marginal(self, parts: Sequence[int]) -> Prior:
-        return Independent([self.parts[part] for part in parts])
+        prior = object.__new__(Independent)
+        prior.is_vector = True
+        prior._set_parts(tuple(self.parts[part] for part in parts), f"{self.digest} {list(parts)}")
+        return prior._with()
 
     def mix(self, scores: Floats) -> Floats:
         return np.asarray(self.mean[:, None] + self.sd[:, None] * scores)
@@ -60,29 +63,23 @@ def standard_log_density(scores: Floats, scales: Floats) -> Floats:
     return np.asarray(-0.5 * np.einsum("pn,pn->n", scores, scores) - constant)
 
 
-def _on_a_line(part: Any) -> Any:
-    """SciPy repeats a von Mises density on every turn. A prior is the turn about its centre."""
-    if scipy_name(getattr(part, "dist", None)) == "vonmises":
-        return stats.vonmises_line(*part.args, **part.kwds)
-    return part
-
-
-def _moments(part: Any) -> tuple[float, float]:
-    if not isinstance(getattr(part, "dist", None), stats.rv_continuous):
+def _as_part(given: Any) -> Any:
+    if not isinstance(given, Prior):
+        return as_distribution(given)
+    if len(given.parts) != 1:
         raise TypeError(
-            "a prior must be a continuous scipy.stats distribution with its arguments, such as "
-            f"stats.norm(0, 1), a list of them, or a stats.multivariate_normal; not {part!r}"
+            f"a list of priors takes densities of one number each, which this "
+            f"{type(given).__name__} is not: give it alone, with all the parts of θ"
         )
+    return given.parts[0]
+
+
+def _moments(part: Any) -> tuple[float, float, bool]:
+    """The mean and variance, or stand-ins from the quartiles; and whether the variance is real."""
     with np.errstate(all="ignore"):
-        mean, variance = part.stats("mv")
-        valid = not np.isnan(part.support()).any()
-    if np.ndim(mean):
-        raise ValueError("a prior's arguments must be numbers: for a vector θ, list its priors")
-    if not valid:
-        raise ValueError(f"the {part.dist.name} prior's arguments are invalid")
-    if not 0 < variance < np.inf:
-        raise ValueError(
-            f"the {part.dist.name} prior has no finite variance, so the cost has none either: "
-            "truncate it or choose lighter tails"
-        )
-    return float(mean), float(variance)
+        if 0 < (variance := part.var()) < np.inf:
+            return float(part.mean()), float(variance), True
+        low, median, high = part.ppf(np.array([0.25, 0.5, 0.75]))
+    if not 0 < high - low < np.inf:
+        raise ValueError(f"a prior's arguments are invalid: its quartiles are {low} and {high}")
+    return float(median), float((high - low) / 1.349) ** 2, False
