@@ -11,6 +11,7 @@ from .evaluation.suite import benchmark as benchmark
 from .experiment import Experiment as Experiment
 from .problem import Problem as Problem
 from .problem.aims.decision import Decision as Decision
+from .problem.aims.information import Information as Information
 from .problem.aims.variance import Variance as Variance
 from .problem.priors.discrete import Discrete as Discrete
 from .problem.priors.samples import Samples as Samples

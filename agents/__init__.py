@@ -1,7 +1,16 @@
 """Scripted and learned agents. An agent is any function from a State to actions."""
 
 from active_env.agents import picks, stops
-from active_env.agents.baselines import CAE, AtiaAeron, Chernoff, Fixed, Greedy, Myopic, Random
+from active_env.agents.baselines import (
+    CAE,
+    AtiaAeron,
+    Chernoff,
+    Fixed,
+    Greedy,
+    MaxInformation,
+    Myopic,
+    Random,
+)
 from active_env.agents.learned import load, pretrained
 from active_env.agents.optimal import Optimal
 from active_env.agents.scripted import Scripted
@@ -15,6 +24,7 @@ __all__ = [
     "EvenlySpaced",
     "Fixed",
     "Greedy",
+    "MaxInformation",
     "Myopic",
     "Optimal",
     "Random",

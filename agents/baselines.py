@@ -50,6 +50,13 @@ class Chernoff(Baseline):
         super().__init__(_chernoffs_pick, stops.cost_below(beta))
 
 
+class MaxInformation(Baseline):
+    """Most `information_gain` per price, until C ≤ β: the rule of QUEST+ and ADOpy."""
+
+    def __init__(self, beta: float | None = None) -> None:
+        super().__init__(picks.most_information_gain, stops.cost_below(beta))
+
+
 class AtiaAeron(Baseline):
     """CAE's picks, until c·C ≤ prices paid + the next price."""
 

@@ -41,6 +41,11 @@ def most_gain(state: State) -> Floats:
     return per_price(state.gain, state)
 
 
+def most_information_gain(state: State) -> Floats:
+    """The mutual information of θ and the reading, per price."""
+    return per_price(state.information_gain, state)
+
+
 def uniform(state: State) -> Floats:
     return np.ones((len(state), state.stop))
 

@@ -18,7 +18,8 @@ class Scripted:
 
     Scores within 10⁻⁵ of the best, relatively, tie, and a fair coin decides. A score of −∞ rules a
     source out. Under a problem's `beta` the agent stops at C ≤ β, whatever its stop rule, and
-    under `readings` it never stops.
+    under `readings` it never stops. Under Information, a threshold on C becomes one on
+    c × gain / price, for the source picked.
     """
 
     def __init__(self, pick: Pick, stop: stops.Stop) -> None:
@@ -41,7 +42,7 @@ class Scripted:
         """The rule that the agent follows on this problem."""
         if self._prepared is None or self._prepared[0] is not problem:
             stop = self.stop if problem.beta is None else stops.cost_below(problem.beta)
-            stop = _never if problem.readings else stop
+            stop = _never if problem.readings else stops.on_problem(stop, problem)
             if isinstance(stop, stops.Threshold) and stop.setting is None:
                 setting = tuning.setting(problem, self.tuning_name, self.choose, stop)
                 stop = dataclasses.replace(stop, setting=setting)

@@ -9,6 +9,7 @@ from active_env import checks
 from active_env._compiled import compiled
 from active_env.arrays import Bools, Floats, Ints
 from active_env.engine.state import State
+from active_env.problem import Problem
 
 Stop = Callable[[State, Ints], Bools]
 
@@ -33,6 +34,19 @@ def _cost(state: State, source: Ints) -> Floats:
 def _cost_over_spending(state: State, source: Ints) -> Floats:
     price = state.prices[np.arange(len(state)), source]
     return np.asarray(state.problem.c * state.cost / (state.spent + price))
+
+
+def _gain_over_price(state: State, source: Ints) -> Floats:
+    place = np.arange(len(state)), source
+    return np.asarray(state.problem.c * state.gain[place] / state.prices[place])
+
+
+def on_problem(stop: Stop, problem: Problem) -> Stop:
+    """Where C is negative, as under Information, a threshold on it is one on c·gain / price."""
+    is_on_cost = isinstance(stop, Threshold) and stop.statistic in (_cost, _cost_over_spending)
+    if is_on_cost and problem.aim.can_be_negative:
+        return dataclasses.replace(stop, statistic=_gain_over_price)  # type: ignore[type-var]
+    return stop
 
 
 def cost_below(beta: float | None = None) -> Threshold:

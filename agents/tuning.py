@@ -23,6 +23,7 @@ from active_env.storage import cache
 SHIPPED = Path(__file__).with_name("tuned.json")
 _STEPS_PER_HALVING = 16
 _CANDIDATES = 200 * _STEPS_PER_HALVING
+_FAR_FROM_PAYING = 0.5  # of c × gain / price
 Choose = Callable[[State, Stop], Ints]
 
 
@@ -95,11 +96,15 @@ def tune(problem: Problem, choose: Choose, rule: Threshold, episodes: int | None
     while last < _CANDIDATES - 1:
         last = min(last + halvings * _STEPS_PER_HALVING, _CANDIDATES - 1)
         costs, paid = survey(last, max(episodes // 20, 30))
-        if paid >= 0.999 * costs.min() or paid == paid_before:
+        if problem.aim.can_be_negative:  # no total bounds the readings: wait for the costs to rise
+            is_past = costs[-1] > costs.min() or paid == paid_before
+            if is_past and candidates[last] < _FAR_FROM_PAYING:
+                break
+        elif paid >= 0.999 * costs.min() or paid == paid_before:
             break
         halvings, paid_before = halvings + 1, paid
     last = min(last, int(costs.argmin()) + 2 * _STEPS_PER_HALVING)
     costs, _ = survey(last, episodes)
     # Of equally good thresholds, the middle one is the safest from rounding.
-    best = np.flatnonzero(costs <= costs.min() * (1 + 1e-12))
+    best = np.flatnonzero(costs <= costs.min() + 1e-12 * abs(costs.min()))
     return float(candidates[best[len(best) // 2]])

@@ -9,6 +9,7 @@ import numpy as np
 
 from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs import draws
+from active_env.beliefs.information import gains, mixtures
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.lookahead import Terms, explained_shares, risks
 from active_env.beliefs.moments import Moments, new_moments
@@ -160,6 +161,24 @@ class Belief(ABC):
     def probability(self, rows: Ints) -> Floats:
         """n×values: the posterior probability of each of finitely many hypotheses."""
         raise ValueError("probability needs a Discrete prior: use state.expect on a condition")
+
+    def information_gain(self, rows: Ints) -> Floats:
+        """n×K: the mutual information of θ and one more reading, in nats."""
+        return gains.from_points(self, rows, np.arange(self.problem.n_sources))
+
+    def information(self, rows: Ints) -> Floats:
+        """n: KL(posterior ‖ prior), in nats. By default it is the mean of a fitted `log_ratio`."""
+        each = (one for _, points in self.batches(rows) for one in points.each())
+        prior = self.problem.prior
+        return np.array([mixtures.log_ratio(prior, *one, np.inf, one[0]) @ one[1] for one in each])
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        """n: log(q / prior) at m×n values of θ. q is near the posterior, and surely normalised."""
+        each = (one for _, points in self.batches(rows) for one in points.each())
+        cases = zip(each, self.information(rows), theta.T[..., None], strict=True)
+        return np.hstack(
+            [mixtures.log_ratio(self.problem.prior, *one, *rest) for one, *rest in cases]
+        )
 
     @abstractmethod
     def mle(self, rows: Ints) -> Floats:

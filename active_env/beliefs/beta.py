@@ -103,6 +103,25 @@ class BetaBelief(SeparateBelief):
         explained = self.variance(rows) * weights / (self.arrays.shapes[rows].sum(axis=2) + 1)
         return np.asarray(explained[:, self.arrays.arm])
 
+    def information_gain(self, rows: Ints) -> Floats:
+        shapes = self.arrays.shapes[rows]
+        total = shapes.sum(axis=2, keepdims=True)
+        terms = special.digamma(shapes + 1) - special.digamma(total + 1) - np.log(shapes / total)
+        return np.asarray((shapes / total * terms).sum(axis=2)[:, self.arrays.arm])
+
+    def _log_ratio(self, rows: Ints, logs: Floats) -> Floats:
+        shapes, prior = self.arrays.shapes[rows], self.arrays.prior_shapes
+        constants = special.betaln(*prior.T) - special.betaln(shapes[..., 0], shapes[..., 1])
+        return np.asarray((((shapes - prior) * logs).sum(axis=2) + constants).sum(axis=1))
+
+    def information(self, rows: Ints) -> Floats:
+        shapes = self.arrays.shapes[rows]
+        total = shapes.sum(axis=2, keepdims=True)
+        return self._log_ratio(rows, special.digamma(shapes) - special.digamma(total))
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        return self._log_ratio(rows, np.log(np.dstack([1 - theta.T, theta.T]) + 1e-300))
+
     def mle(self, rows: Ints) -> Floats:
         no, yes = np.rint(self.arrays.shapes[rows] - self.arrays.prior_shapes).transpose(2, 0, 1)
         peak = np.divide(yes, no + yes, out=self.mean(rows), where=no + yes > 0)

@@ -1,5 +1,6 @@
 """The exact posterior under a prior on finitely many values."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from active_env._compiled.lanes import (
 from active_env.arrays import Bools, Floats, Ints
 from active_env.beliefs.base import Belief
 from active_env.beliefs.cubature import even_levels
+from active_env.beliefs.information import gains
+from active_env.beliefs.information.outcomes import OutcomeTable
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.lookahead import risks
 from active_env.beliefs.moments import Moments
@@ -261,6 +264,27 @@ class DiscreteBelief(Belief):
     def best_guess(self, row: int) -> Floats | None:
         logs = self.arrays.logs[row]
         return None if logs.max() > IMPOSSIBLE / 2 else self.prior.points[:, logs.argmax()]
+
+    @functools.cached_property
+    def _outcomes(self) -> OutcomeTable:
+        return OutcomeTable(self.problem, np.flatnonzero(self.is_finite), self.prior.points)
+
+    def information_gain(self, rows: Ints) -> Floats:
+        found = np.empty((len(rows), self.problem.n_sources))
+        if self.is_finite.any():
+            found[:, self.is_finite] = self._outcomes.information(self.probability(rows))
+        if len(others := np.flatnonzero(~self.is_finite)):
+            found[:, others] = gains.from_points(self, rows, others)
+        return found
+
+    def information(self, rows: Ints) -> Floats:
+        return np.asarray(special.rel_entr(self.probability(rows), self.prior.chances).sum(axis=1))
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        """NaN for a θ that is none of the prior's values."""
+        index = self.prior.index(theta)
+        ratios = self.arrays.mass[rows, index] / (self.prior.chances[index] + 1e-300)
+        return np.where(index < 0, np.nan, np.log(ratios + 1e-300))
 
     def mle(self, rows: Ints) -> Floats:
         logs = (self.arrays.logs[rows] - self.arrays.log_prior)[:, : self.count]

@@ -89,6 +89,26 @@ class GammaBelief(Belief):
         share = explained_share(self.arrays.shape[rows, None], self.arrays.source_shape)
         return np.asarray(self.moments.covariance[0, 0, rows, None] * weights * share)
 
+    def information_gain(self, rows: Ints) -> Floats:
+        now = self.arrays.shape[rows, None]
+        shapes = np.array(np.broadcast_arrays(now, now + self.arrays.source_shape))
+        # The entropy of log θ, which the shape alone sets.
+        before, after = shapes + special.gammaln(shapes) - shapes * special.digamma(shapes)
+        return np.asarray(before - after)
+
+    def _log_ratio(self, rows: Ints, theta: Floats, log_theta: Floats) -> Floats:
+        arrays = self.arrays
+        both = (arrays.shape[rows], arrays.rate[rows]), (arrays.prior_shape, arrays.prior_rate)
+        own, prior = (a * (np.log(b) + log_theta) - b * theta - special.gammaln(a) for a, b in both)
+        return np.asarray(own - prior)
+
+    def information(self, rows: Ints) -> Floats:
+        shape, rate = self.arrays.shape[rows], self.arrays.rate[rows]
+        return self._log_ratio(rows, shape / rate, special.digamma(shape) - np.log(rate))
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        return self._log_ratio(rows, theta[0], np.log(np.maximum(theta[0], 1e-300)))
+
     def mle(self, rows: Ints) -> Floats:
         events = self.arrays.shape[rows] - self.arrays.prior_shape
         time = np.maximum(self.arrays.rate[rows] - self.arrays.prior_rate, 1e-300)

@@ -143,6 +143,21 @@ class GaussianBelief(Belief):
         _explained(self._ref, rows, weights, explained)  # type: ignore[arg-type]
         return explained
 
+    def information_gain(self, rows: Ints) -> Floats:
+        signal = ((self.arrays.root[rows] @ self.arrays.coefficients.T) ** 2).sum(axis=1)
+        return np.asarray(0.5 * np.log1p(signal / self.arrays.noise))
+
+    def information(self, rows: Ints) -> Floats:
+        mean, root = self.arrays.mean[rows], self.arrays.root[rows]
+        spread = ((root @ np.linalg.inv(self.arrays.prior_root)) ** 2).sum(axis=(1, 2))
+        return np.asarray(self.log_ratio(rows, mean.T) + 0.5 * (spread - mean.shape[1]))
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        root, offsets = self.arrays.root[rows], theta.T - self.arrays.mean[rows]
+        squares = np.linalg.solve(root.mT, offsets[..., None])[..., 0] ** 2
+        log_density = -0.5 * (squares + np.log(2 * np.pi)).sum(axis=1) - np.linalg.slogdet(root)[1]
+        return np.asarray(log_density - self.problem.prior.log_density(theta))
+
     def mle(self, rows: Ints) -> Floats:
         arrays, (lowest, highest) = self.arrays, self.problem.central_box.T
         counts = taught_counts(self.ledger, rows)

@@ -200,7 +200,7 @@ class GroupedBelief(SeparateBelief):
             (np.zeros(self.rows, int), np.zeros(self.rows, bool)) for _ in range(count)
         ]
         self._refs: dict[int, Ref] = {}
-        self._gains = Remembered()
+        self._gains, self._information_gains, self._information = (Remembered() for _ in range(3))
 
     def _connect(self, group: int) -> None:
         """Point compiled code at a member's arrays, if they are new."""
@@ -274,6 +274,22 @@ class GroupedBelief(SeparateBelief):
                     group, member, rows, find, weights[parts].tolist()
                 )
         return explained
+
+    def information_gain(self, rows: Ints) -> Floats:
+        gains = np.zeros((len(rows), self.problem.n_sources))
+        for group, (_, sources), one in self.each():
+            if len(sources):
+                gains[:, sources] = self._information_gains.get(
+                    group, one, rows, one.information_gain
+                )
+        return gains
+
+    def information(self, rows: Ints) -> Floats:
+        each = (self._information.get(k, one, rows, one.information) for k, _, one in self.each())
+        return np.asarray(sum(each))
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        return np.asarray(sum(one.log_ratio(rows, theta[own.parts]) for _, own, one in self.each()))
 
     def mle(self, rows: Ints) -> Floats:
         return self._by_part([member.mle(rows) for member in self.members])

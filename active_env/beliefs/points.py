@@ -1,9 +1,10 @@
 """Posteriors as weighted values of θ: the form in which any belief can give them."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from active_env.arrays import Floats, Ints
 
@@ -37,6 +38,12 @@ class Points(NamedTuple):
         mass, starts = self.mass[kept].astype(float), kept.searchsorted(self.starts)
         mass /= np.add.reduceat(mass, starts[:-1]).repeat(np.diff(starts))
         return type(self)(self.theta[:, kept], mass, starts)
+
+    def matrix(self) -> Any:
+        """n×N, sparse: each posterior's masses, in double precision."""
+        mass = self.mass.astype(float)
+        mass /= np.add.reduceat(mass, self.starts[:-1]).repeat(np.diff(self.starts))
+        return sparse.csr_array((mass, np.arange(len(mass)), self.starts))
 
     def expect(self, function: Callable[[Floats], Floats]) -> Floats:
         """n×…: each posterior's mean of a function from m×N values of θ to …×N numbers."""

@@ -233,6 +233,12 @@ class State:
         return gains
 
     @Field
+    def information_gain(self) -> Floats:
+        """n×K: the mutual information of θ and one more reading, in nats; 0 for a masked source."""
+        gains = self._belief.information_gain(self._rows)
+        return gains * self.mask[:, :-1] if self.is_masked else gains
+
+    @Field
     def decision(self) -> NDArray[Any]:
         """n, or n×m: what stopping now would decide."""
         return self.problem.aim.decision(self._belief, self._rows)

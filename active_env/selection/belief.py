@@ -23,6 +23,7 @@ from active_env.selection.components import (
 from active_env.selection.curves import GaussianCurves
 from active_env.selection.fields import HYPOTHESES, new_fields
 from active_env.selection.goodness_of_fit import CatchAll
+from active_env.selection.information import as_normals, field_information
 from active_env.selection.particles import CandidateParticles
 from active_env.selection.posterior import ModelPosterior, SelectionArrays
 from active_env.selection.problem import ModelSelection
@@ -176,6 +177,15 @@ class SelectionBelief(Belief):
     def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
         pairs = zip(map(self._components, rows), keys, strict=True)
         return np.array([mixture_sample(*pair, count) for pair in pairs])
+
+    def information_gain(self, rows: Ints) -> Floats:
+        gains = np.empty((len(rows), self.problem.n_sources))
+        for place, row in enumerate(rows):
+            normals = [as_normals(*component) for component in self._components(row)]
+            gains[place] = field_information(
+                np.hstack(normals), self.fields.priors.noise, self.problem.outliers
+            )
+        return gains
 
     def points(self, rows: Ints) -> Points:
         raise ValueError("in model selection, use state.model_mean and state.model_variance")

@@ -4,7 +4,7 @@ import numpy as np
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import NOT_STARTED
-from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.particles.sampler import Particles
 from active_env.beliefs.points import Points
 from active_env.beliefs.weighted import WeightedBelief
@@ -34,6 +34,11 @@ class ParticleBelief(WeightedBelief):
 
     def points(self, rows: Ints) -> Points:
         return Points.of(self._particles.theta[rows], self._particles.weights[rows])
+
+    def information(self, rows: Ints) -> Floats:
+        fits = (self.log_likelihood(*history(self.ledger, row)) for row in rows)
+        means = [self.points(row[None]).expect(fit)[0] for row, fit in zip(rows, fits, strict=True)]
+        return np.asarray(means - self._log_evidence[rows])
 
     def best_guess(self, row: int) -> Floats | None:
         if self._log_evidence[row] > _SUSPECT:

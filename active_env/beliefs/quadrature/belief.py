@@ -14,6 +14,7 @@ from active_env.beliefs.base import Belief
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.points import Points
 from active_env.beliefs.quadrature import queries
+from active_env.beliefs.quadrature.information import Tiling
 from active_env.beliefs.quadrature.mesh import WHOLE, Mesh, Slots
 from active_env.beliefs.quadrature.peak import likelihood_peaks
 from active_env.beliefs.quadrature.refinement import refined_points
@@ -237,6 +238,22 @@ class QuadratureBelief(Belief):
             points, tiles = self._points(some := rows[at : at + step])
             parts.append(self._explained(some, points, weights, sources, (mesh.tiles.terms, tiles)))
         return np.concatenate(parts)
+
+    def _tiling(self, rows: Ints) -> Tiling:
+        return Tiling(self.mesh, self._store.axes, *self._weights(rows))
+
+    def information_gain(self, rows: Ints) -> Floats:
+        nodes = len(self.mesh.rule.weight) * int(self.mesh.n_slots[rows].max())
+        step = max(1, 2**24 // (nodes * len(self.problem.sources)))
+        batches = np.split(rows, range(step, len(rows), step))
+        return np.concatenate([self._tiling(some).gains(self, some) for some in batches])
+
+    def information(self, rows: Ints) -> Floats:
+        return self._tiling(rows).information() * (self.ledger.n_samples[rows] > 0)
+
+    def log_ratio(self, rows: Ints, theta: Floats) -> Floats:
+        ratios = self._tiling(rows).log_ratio(self.problem.prior, theta)
+        return np.where(self.ledger.n_samples[rows] > 0, ratios, 0)
 
     def mle(self, rows: Ints) -> Floats:
         box = self.problem.central_box

@@ -86,6 +86,12 @@ class NormalLikelihood(CompiledLikelihood):
 
         return log_likelihood
 
+    def cdf(self, reading: Floats, parameters: Floats) -> Floats:
+        return np.asarray(special.ndtr((reading - parameters[0]) / parameters[1]))
+
+    def quantile(self, level: Floats, parameters: Floats) -> Floats:
+        return np.asarray(parameters[0] + parameters[1] * special.ndtri(level))
+
     def terms(self, theta: Floats, parameters: Floats) -> Floats:
         if self.code == laws.NORMAL:
             return super().terms(theta, parameters)
@@ -210,6 +216,11 @@ class NoiseLikelihood(CompiledLikelihood):
         with np.errstate(all="ignore"):
             noise = ((np.log(reading) if self.signal_is_positive else reading) - shift) / scale
             return np.asarray(np.fmax(self._noise.logpdf(noise) - np.log(scale), -1e200))
+
+    def cdf(self, reading: Floats, parameters: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            value = np.log(np.maximum(reading, 0)) if self.signal_is_positive else reading
+            return np.asarray(self._noise.cdf((value - parameters[0]) / parameters[1]))
 
     def quantile(self, level: Floats, parameters: Floats) -> Floats:
         value = parameters[0] + parameters[1] * self._noise.ppf(level)

@@ -1,0 +1,1 @@
+"""Information in nats, for posteriors that have no closed form for it."""
