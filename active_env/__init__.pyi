@@ -10,6 +10,7 @@ from .evaluation.results import Results as Results
 from .evaluation.suite import benchmark as benchmark
 from .experiment import Experiment as Experiment
 from .problem import Problem as Problem
+from .problem.aims.best import Best as Best
 from .problem.aims.decision import Decision as Decision
 from .problem.aims.information import Information as Information
 from .problem.aims.variance import Variance as Variance

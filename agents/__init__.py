@@ -15,6 +15,7 @@ from active_env.agents.learned import load, pretrained
 from active_env.agents.optimal import Optimal
 from active_env.agents.scripted import Scripted
 from active_env.agents.selection import BoxHill, EvenlySpaced, TOptimal
+from active_env.agents.thompson import Thompson
 
 __all__ = [
     "CAE",
@@ -30,6 +31,7 @@ __all__ = [
     "Random",
     "Scripted",
     "TOptimal",
+    "Thompson",
     "load",
     "picks",
     "pretrained",

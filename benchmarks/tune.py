@@ -16,11 +16,8 @@ from active_env.engine.play import effort
 
 def candidates(problem):
     yield from (agents.Random(), agents.Greedy())
-    if isinstance(problem, ae.ModelSelection):
-        yield from (agents.TOptimal(), agents.BoxHill(), agents.EvenlySpaced())
-        return
-    yield from (agents.CAE(), agents.Chernoff())
-    if problem.stop <= 4:
+    yield from (getattr(agents, name)() for name in problem.aim.baselines)
+    if problem.stop <= 4 and not isinstance(problem, ae.ModelSelection):
         yield from map(agents.Fixed, range(problem.stop))
 
 

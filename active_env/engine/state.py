@@ -253,6 +253,11 @@ class State:
         """n×f: the values of `problem.aim.feature_names`, which the default observation shows."""
         return self.problem.aim.feature_values(self._belief, self._rows, self.problem.per_cost)
 
+    @Field
+    def part_features(self) -> Floats:
+        """n×m×f: the values of `problem.aim.part_feature_names`."""
+        return self.problem.aim.part_features(self._belief, self._rows)
+
     def history_arrays(self) -> tuple[Ints, Floats, Ints]:
         """For compiled code: the sources and readings by time and column, and each row's column."""
         self.require_current("history")

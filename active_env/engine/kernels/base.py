@@ -92,13 +92,20 @@ class Kernel:
         if not self._is_refreshed[0]:
             self.belief.assist(rows)
             return
-        aim, found, stamps = self.problem.aim, self._found, self.ledger.stamp(rows)
+        found, stamps = self._found, self.ledger.stamp(rows)
         stale = rows[found.stamps[rows] != stamps]
         if len(some := stale[needs_loss[stale]]):
-            found.cost[some], found.losses[some] = aim.assess(self.belief, some, theta[:, some])
+            found.cost[some], found.losses[some] = self.assess(some, theta[:, some])
         if len(some := stale[~needs_loss[stale]]):
-            found.cost[some], found.losses[some] = aim.cost(self.belief, some), np.nan
+            found.cost[some], found.losses[some] = self.assess(some, None)
         found.stamps[rows] = stamps
+
+    def assess(self, rows: Ints, theta: Floats | None) -> tuple[Floats, Floats | float]:
+        """These rows' costs, and their losses if θ is given."""
+        aim, belief = self.problem.aim, self.belief
+        return (
+            (aim.cost(belief, rows), np.nan) if theta is None else aim.assess(belief, rows, theta)
+        )
 
     def invalidate(self, rows: Ints) -> None:
         """These rows' masks or θ have changed without a reading."""

@@ -53,6 +53,9 @@ class SummaryObserver(MomentsObserver):
         features += map(Feature, problem.aim.feature_names)
         for k in range(problem.n_sources):
             features += [gain_feature(k), count_feature(k)]
+            features += [
+                Feature(f"{name}[{k}]", source=k) for name in problem.aim.part_feature_names
+            ]
             features += [Feature(f"allowed[{k}]", source=k)] * (problem.allowed is not None)
         return features
 
@@ -68,11 +71,15 @@ class SummaryObserver(MomentsObserver):
         # A cost that can be negative is a logarithm already.
         cost = np.exp(state.cost) if problem.aim.can_be_negative else state.cost * problem.per_cost
         columns = [super().values(state), state.n_samples + 1, cost]
-        columns.append(state.covariance[:, first, second] / sds)
+        if len(first):
+            columns.append(state.covariance[:, first, second] / sds)
         if self._n_values:
             columns += [state.probability] * 2
         if problem.aim.feature_names:
             columns.append(state.aim_features)
         sources = [state.gain * problem.per_cost / state.prices + GAIN_FLOOR, state.counts + 1]
+        if problem.aim.part_feature_names:
+            shares = problem.uses / problem.uses.sum(axis=1, keepdims=True).clip(1)
+            sources.append(shares @ state.part_features)
         sources += [1.0 * state.mask[:, :-1]] * (problem.allowed is not None)
         return np.column_stack([*columns, np.dstack(sources).reshape(len(state), -1)])

@@ -18,6 +18,7 @@ class Posteriors(Protocol):
 
     def mean(self, rows: Ints) -> Floats: ...
     def covariance(self, rows: Ints) -> Floats: ...
+    def variance(self, rows: Ints) -> Floats: ...
     def expect(self, rows: Ints, function: Function, may_jump: bool = True) -> Floats: ...
     def explained_variance(self, rows: Ints, weights: Floats) -> Floats: ...
     def information(self, rows: Ints) -> Floats: ...
@@ -32,6 +33,7 @@ class Aim(Immutable, ABC):
     """Each method answers for n `rows` of a batch. Arrays of θ are m×n, with the parts first."""
 
     baselines: tuple[str, ...] = ()  # the benchmark's agents, beside Myopic, Greedy and Random
+    part_feature_names: tuple[str, ...] = ()  # shown with each source, for the parts that it uses
     can_be_negative = False  # if C can, `beta` is refused
 
     def bound(self, prior: Prior, weights: ArrayLike | None) -> Self:
@@ -75,4 +77,8 @@ class Aim(Immutable, ABC):
 
     def feature_values(self, belief: Posteriors, rows: Ints, per_cost: float) -> Floats:
         """n×those features, each of order 1. `per_cost` is that of the Problem."""
+        raise NotImplementedError
+
+    def part_features(self, belief: Posteriors, rows: Ints) -> Floats:
+        """n×m×those features, each of order 1."""
         raise NotImplementedError
