@@ -31,6 +31,13 @@ def seed(value: object) -> int:
     return whole("seed", value, 0, 2**64)
 
 
+def interval_ends(level: float) -> list[float]:
+    """The quantiles' levels that bound a central interval."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level}")
+    return [(1 - level) / 2, (1 + level) / 2]
+
+
 def memory(rows: int, bytes_each: int, what: str) -> None:
     """Refuse a batch that is too large, before anything is allocated for it."""
     if (gigabytes := rows * bytes_each / 2**30) > MAX_GIGABYTES:

@@ -22,19 +22,14 @@ def suite(episodes):
     print(ae.evaluate("ModelSelection-v0", named, 5 * episodes), "\n")
 
 
-def blind_to_outliers():
-    """The default task's belief, fed by sensors with 5% outliers."""
-    plain = ae.task("ModelSelection-v0")
-    vars(plain)["laws"] = PROBLEMS["5% outliers"].laws
-    return plain
-
-
 def calibration(episodes):
     print("| BoxHill(0.05) on | episodes | readings | stated | wrong | wrong − stated |")
     print("| --- |" + " --- |" * 5)
-    for name, problem in {**PROBLEMS, "5% outliers, plain belief": blind_to_outliers()}.items():
+    cases = {name: (problem, None) for name, problem in PROBLEMS.items()}
+    cases["5% outliers, plain belief"] = "ModelSelection-v0", PROBLEMS["5% outliers"]
+    for name, (problem, truth) in cases.items():
         count = episodes // 5 if name.startswith(("nonlinear", "all")) else episodes
-        run = ae.evaluate(problem, agents.BoxHill(0.05), count)["BoxHill"]
+        run = ae.evaluate(problem, agents.BoxHill(0.05), count, truth=truth)["BoxHill"]
         cells = (
             f"{run.n_samples.mean():.1f} | {run.posterior_cost.mean():.4f} | {run.loss.mean():.4f}"
         )

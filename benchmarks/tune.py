@@ -17,8 +17,8 @@ from active_env.engine.play import effort
 def candidates(problem):
     yield from (agents.Random(), agents.Greedy())
     yield from (getattr(agents, name)() for name in problem.aim.baselines)
-    if problem.stop <= 4 and not isinstance(problem, ae.ModelSelection):
-        yield from map(agents.Fixed, range(problem.stop))
+    if problem.n_sources <= 4 and not isinstance(problem, ae.ModelSelection):
+        yield from map(agents.Fixed, range(problem.n_sources))
 
 
 def main():

@@ -27,9 +27,9 @@ class ActorAndCritic(nn.Module):
 
     latent_dim_vf = 1
 
-    def __init__(self, layout: network.Layout, width: int) -> None:
+    def __init__(self, layout: network.Layout, width: int, n_actions: int) -> None:
         super().__init__()
-        self.layout, self.latent_dim_pi = layout, layout.sources + 1
+        self.layout, self.latent_dim_pi = layout, n_actions
         self.actor = _new_layers(layout.inputs, width, layout.outputs, last_gain=0.01)
         self.critic = _new_layers(layout.inputs, width, 1, last_gain=0.1)
         with torch.no_grad():
@@ -41,7 +41,9 @@ class ActorAndCritic(nn.Module):
         return self.forward_actor(observation), self.forward_critic(observation)
 
     def forward_actor(self, observation: torch.Tensor) -> Any:
-        return network.logits(torch, self.layout, cast(Mapping[str, Any], self.actor), observation)
+        weights = cast(Mapping[str, Any], self.actor)
+        # Where there is no stop, its logit is left out.
+        return network.logits(torch, self.layout, weights, observation)[:, : self.latent_dim_pi]
 
     def forward_critic(self, observation: torch.Tensor) -> Any:
         situation = self.layout.situation(torch, observation)
@@ -62,7 +64,7 @@ class _SharedScores:
 
     def _build(self: Any, lr_schedule: Schedule) -> None:
         layout = network.Layout(*self._shape["layout"])
-        self.mlp_extractor = ActorAndCritic(layout, self._shape["width"])
+        self.mlp_extractor = ActorAndCritic(layout, self._shape["width"], int(self.action_space.n))
         self.action_net = self.value_net = nn.Identity()
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
 

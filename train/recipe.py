@@ -116,7 +116,7 @@ def stage_model(
         clipped.update(batch_size=2048, n_epochs=1)
     shape = {"layout": list(layout), "width": 2 * WIDTH if settings.is_long else WIDTH}
     model: BaseAlgorithm
-    if settings.algorithm == "PPO" and problem.once.any():
+    if settings.algorithm == "PPO" and problem.has_masks:
         model = MaskablePPO(MaskableSourcePolicy, policy_kwargs=shape, **clipped)
     elif settings.algorithm == "PPO":
         model = PPO(SourcePolicy, policy_kwargs=shape, **clipped)

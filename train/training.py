@@ -67,7 +67,7 @@ def train(
         out: by default `runs/<problem>-<algorithm>-<observation>-<seed>`.
         steps: env steps in all, rounded up to whole rollouts. The default suits the problem.
         seed: the same one gives the same weights, on the same processor and library versions.
-        algorithm: PPO (MaskablePPO where sources are used up), A2C, DQN or RecurrentPPO.
+        algorithm: PPO (MaskablePPO where sources can be masked), A2C, DQN or RecurrentPPO.
         observation: "summary" or "moments".
         resume: go on from the folder's checkpoint, if it has one. Otherwise that is an error.
         progress: show a bar, if standard error is a terminal.
@@ -106,7 +106,8 @@ def _command(problem: Problem, settings: Settings, named: str | None) -> str:
     if named is None and problem.name in task_ids("all"):
         default = task(problem.name)
         if default.model_fingerprint == problem.model_fingerprint:
-            goal = {name: getattr(problem, name) for name in ("c", "beta", "budget")}
+            names = ("readings",) if problem.readings else ("c", "beta", "budget")
+            goal = {name: getattr(problem, name) for name in names}
             changed = [f"--{k}={v}" for k, v in goal.items() if v and v != getattr(default, k)]
             named = " ".join([problem.name, *changed])
     if named:
@@ -174,8 +175,8 @@ class _Trainer:
 
     def _model(self, stage: int) -> BaseAlgorithm:
         # Not the optimum's, so that training does not depend on whether that is cached.
-        typical_cost = min(self._curve.baselines[name] for name in ("Myopic", "Greedy")) or 1.0
-        return stage_model(self._problem, self._settings, stage, typical_cost)
+        typical_cost = min(self._curve.baselines[name] for name in ("Myopic", "Greedy"))
+        return stage_model(self._problem, self._settings, stage, abs(typical_cost) or 1.0)
 
     def restore(self, points: list[curve.Point]) -> Run:
         for steps, _, _, *measured in points:

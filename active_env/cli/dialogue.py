@@ -6,7 +6,7 @@ from active_env.banks import choices
 from active_env.experiment import Experiment, StopReason
 from active_env.problem.likelihoods import FiniteLikelihood
 from active_env.recorded.recording import source_names
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 from active_env.sheets import cells
 from active_env.sheets.text import printable
 
@@ -25,7 +25,7 @@ _REASONS = {
 def talk_to_person(run: Experiment) -> None:
     print(printable(str(run.problem)))
     if run.problem.beta is not None:
-        print(f"Target: {_precision(run, run.problem.beta)}")
+        print(f"Target: {view_of(run.problem).precision(run.problem.beta)}")
     print(_HELP, _summary(run), sep="\n")
     count = 0
     while (source := run.ask()) is not None:
@@ -147,22 +147,17 @@ def _prompt(run: Experiment, source: int) -> str:
 
 
 def _summary(run: Experiment) -> str:
-    estimate = view_of(run.problem).summary(run.state)
-    count = f"{run.n_samples} reading{'s' * (run.n_samples != 1)}"
-    return f"  {count}: {estimate}, posterior cost {run.cost:.3g}"
-
-
-def _precision(run: Experiment, cost: float) -> str:
-    if run.problem.prior.is_vector:
-        return f"a posterior cost of {cost:.3g}"
-    variance = cost / run.problem.weights[0]
-    return f"SD {variance**0.5:.3g} (a variance of {variance:.3g})"
+    view, count = view_of(run.problem), f"{run.n_samples} reading{'s' * (run.n_samples != 1)}"
+    return f"  {count}: {view.summary(run.state)}, {view.standing(run.state)}"
 
 
 def _outcome(run: Experiment) -> str:
     reason, beta = run.stop_reason, run.problem.beta
     assert reason is not None
+    if reason == StopReason.BUDGET and run.problem.readings:
+        return "all readings are taken"
     if beta is None:
         return _REASONS[reason]
     verdict = "the target was missed" if reason == StopReason.TARGET_MISSED else "target reached"
-    return f"{verdict}, with {_precision(run, run.cost)} against {_precision(run, beta)}"
+    precision = view_of(run.problem).precision
+    return f"{verdict}, with {precision(run.cost)} against {precision(beta)}"

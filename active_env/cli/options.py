@@ -14,15 +14,19 @@ Task = Annotated[
     str,
     typer.Argument(metavar="TASK", help="A task id, or a Problem as file.py:name or module:name."),
 ]
-C = Annotated[float | None, typer.Option("--c", help="The price of the final posterior variance.")]
+C = Annotated[float | None, typer.Option("--c", help="The price of the final posterior cost.")]
 Beta = Annotated[
     float | None,
     typer.Option(
-        help="Instead of c: the posterior variance to reach. It is the square of an SD or a "
+        help="Instead of c: the posterior cost to reach. A variance is the square of an SD or a "
         "standard error, so 0.16 stands for an SD of 0.4."
     ),
 ]
 Budget = Annotated[int | None, typer.Option(help="The most readings in an episode.")]
+Readings = Annotated[
+    int | None,
+    typer.Option(help="Instead of c, beta and budget: exactly this many readings, with no stop."),
+]
 Seed = Annotated[int, typer.Option(help="Fixes every random draw.")]
 Workers = Annotated[int, typer.Option(help="Processes that share the episodes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

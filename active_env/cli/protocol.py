@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from active_env.experiment import Experiment
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 
 _HELP = (
     'send one line of JSON: {"reading": 1}, {"source": 0, "reading": 1}, {"skip": true}, '
@@ -43,6 +43,7 @@ def _status(run: Experiment, source: int | None) -> dict[str, Any]:
         "estimate": np.asarray(run.estimate).tolist(),
         "sd": np.asarray(run.sd).tolist(),
         "interval": run.interval().tolist(),
+        "decision": np.asarray(run.decision).tolist(),
         "cost": run.cost,
         "stop_reason": run.stop_reason,
     }

@@ -170,7 +170,7 @@ class Episodes:
                 wrong = actions[(actions < 0) | (actions >= self.problem.n_actions)]
                 raise ValueError(self._bad_action(wrong[0].item()))
             if answer == rules.NEEDS_SCIPY:
-                drawn = self._draw_with_scipy(rows)
+                drawn = self._draw_with_scipy(rows, self.problem, self._batch.parameters)
                 answer = self._advance(count, order | rules.SCIPY_HAS_DRAWN)
                 self.given[drawn] = np.nan
                 continue
@@ -190,9 +190,9 @@ class Episodes:
                     self._connect()
             answer = self._advance(count, order)
 
-    def _draw_with_scipy(self, rows: Ints) -> Ints:
+    def _draw_with_scipy(self, rows: Ints, truth: Problem, by_row: Floats) -> Ints:
         """Fill `given` wherever a source that is not compiled is read, and return those places."""
-        laws, actions = self.problem.laws, self.actions[: len(rows)]
+        laws, actions = truth.laws, self.actions[: len(rows)]
         needed = np.append(laws.family == SCIPY, False)[actions]
         places = np.flatnonzero(needed & ~self.over[rows] & np.isnan(self.given[: len(rows)]))
         for source in np.unique(actions[places]).tolist():
@@ -200,8 +200,8 @@ class Episodes:
             readers, columns = rows[chosen], slice(*laws.first_parameter[source : source + 2])
             counts = self.ledger.counts[readers, source].astype(np.int64)
             levels = chance.uniforms(self.ledger.key[readers], source, counts)
-            parameters = self._batch.parameters[readers, columns].T
-            self.given[chosen] = self.problem.likelihoods[source].quantile(levels, parameters)
+            parameters = by_row[readers, columns].T
+            self.given[chosen] = truth.likelihoods[source].quantile(levels, parameters)
         return places
 
     def start(self, rows: Ints | None = None, theta: Floats | None = None, order: int = 0) -> None:

@@ -1,9 +1,10 @@
 """Run an agent through a fixed set of episodes."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import Belief
@@ -15,6 +16,7 @@ from active_env.problem import Problem
 
 # Sees each State with the actions chosen in it, before they are carried out.
 Watcher = Callable[[State, Ints], None]
+Values = dict[str, NDArray[Any]]  # by name, each with a row for each episode
 
 
 class Played(NamedTuple):
@@ -25,6 +27,7 @@ class Played(NamedTuple):
     posterior_cost: Floats
     loss: Floats
     theta: Floats  # n×m
+    final: Values  # from `describe`
 
 
 def effort(problem: Problem) -> float:
@@ -58,14 +61,16 @@ def play(
     numbers: range,
     theta: Floats | None,
     watchers: Sequence[Watcher] = (),
+    describe: Callable[[Ints], Values] = lambda rows: {},
 ) -> Played:
     """Play these episodes of a stream, each to its end. `theta` is m×1, m×len(numbers) or None.
 
     A row that finishes takes the next episode, so a few long ones do not hold up a whole batch.
+    Before that, `describe(rows)` says what else to keep of it.
     """
     count, parts = len(numbers), len(episodes.theta)
     report, n_samples = np.empty((3, count)), np.empty(count, np.int32)
-    truths = np.empty((count, parts))
+    truths, final = np.empty((count, parts)), Values()
     episodes.seed(stream_key, numbers.start, numbers.stop)
     idle = live = np.arange(min(episodes.size, count))
     started = 0
@@ -82,8 +87,12 @@ def play(
             places = episodes.ledger.episode[idle] - numbers.start
             report[:, places] = episodes.report[rules.POSTERIOR_COST :, idle]
             n_samples[places], truths[places] = episodes.n_samples[idle], episodes.theta[:, idle].T
+            for name, values in describe(idle).items():
+                if name not in final:
+                    final[name] = np.empty((count, *values.shape[1:]), values.dtype)
+                final[name][places] = values
             if len(idle) > count - started:
                 idle = idle[: count - started]
                 live = np.append(live[~episodes.over[live]], idle)
     posterior_cost, total_cost, loss = report
-    return Played(total_cost, n_samples, posterior_cost, loss, truths)
+    return Played(total_cost, n_samples, posterior_cost, loss, truths, final)

@@ -67,8 +67,8 @@ def from_network(
     """An agent that takes the allowed action to which a network gives the highest value.
 
     Args:
-        network: maps n×d observations to n×(K+1) logits or Q-values. A PyTorch module gets a
-            tensor on its device, in eval mode and without gradients; a function gets an array.
+        network: maps n×d observations to logits or Q-values, one for each action. A PyTorch module
+            gets a tensor on its device, in eval mode, without gradients; a function, an array.
         trained_on: a Problem or a task id. The agent then refuses every other problem.
         observation: "summary" or "moments", as in the env that it was trained in.
     """
@@ -104,12 +104,14 @@ class _NetworkAgent:
             state.problem.require_trained_on(self._problem.fingerprint, str(self._problem), remedy)
         width = state.n_moments if self._observation == "moments" else None
         values = self._values(state.observation[:, :width].copy())
-        if values.shape != state.mask.shape:
+        mask = state.mask[:, : state.problem.n_actions]
+        if values.shape != mask.shape:
+            stop = ", which has no stop" if state.problem.readings else " and one for the stop"
             raise ValueError(
-                f"the network must give values of shape {state.mask.shape}, one for each source of "
-                f"{state.problem.name} and one for the stop; not {values.shape}"
+                f"the network must give values of shape {mask.shape}, one for each source of "
+                f"{state.problem.name}{stop}; not {values.shape}"
             )
-        allowed = np.where(state.mask, values, -np.inf)
+        allowed = np.where(mask, values, -np.inf)
         if np.isnan(allowed).any():
             raise ValueError("the network gives NaN: check whether its training diverged")
         return np.asarray(allowed.argmax(axis=1))
@@ -168,11 +170,11 @@ class _Sb3Agent:
     def __init__(self, model: Any, problem: Problem) -> None:
         names, moments = feature_names(problem), feature_names(problem, "moments")
         shape, actions = model.observation_space.shape, model.action_space.n
-        if actions != problem.n_sources + 1 or shape not in [(len(names),), (len(moments),)]:
+        if actions != problem.n_actions or shape not in [(len(names),), (len(moments),)]:
             takes = f"{shape[0]} features" if len(shape or ()) == 1 else model.observation_space
             raise ValueError(
                 f"the model takes {takes} and has {actions} actions, but "
-                f"{problem.name} has {len(names)} and {problem.n_sources + 1}"
+                f"{problem.name} has {len(names)} and {problem.n_actions}"
             )
         # The policy alone can be sent to workers: the model holds its env and its log files.
         self._policy, self._width = getattr(model, "policy", model), shape[0]
@@ -196,7 +198,8 @@ class _Sb3Agent:
         )
 
     def __call__(self, state: State) -> Ints:
-        extra = {"action_masks": state.mask.copy()} if self._takes_masks else {}
+        mask = state.mask[:, : state.problem.n_actions]
+        extra = {"action_masks": mask.copy()} if self._takes_masks else {}
         before = self._recall(state)
         observation = self._normalize(state.observation[:, : self._width])
         actions, after = self._policy.predict(

@@ -12,18 +12,19 @@ from numpy.typing import ArrayLike
 from active_env import checks
 from active_env.arrays import Floats
 from active_env.chance import Stream
-from active_env.engine.episodes import MAX_ROWS, Episodes
+from active_env.engine.episodes import MAX_ROWS
 from active_env.engine.play import Watcher, default_batch_size, play
 from active_env.engine.state import Agent
 from active_env.evaluation.adapters import as_agent
 from active_env.evaluation.results import AgentResult, Results
-from active_env.evaluation.watchers import ReadCounter, RegretMeter
+from active_env.evaluation.watchers import FinalRecorder, ReadCounter, RegretMeter
 from active_env.problem import Problem
+from active_env.reporting.tables import REGRET_PARTS
+from active_env.reporting.views.base import view_of
 from active_env.solvers import Solution, solve, solve_if_quick
 from active_env.tasks import task
 
 MAX_EPISODES = 100_000_000
-_BYTES_KEPT = 40  # of one agent's episode
 
 
 def evaluate(
@@ -32,7 +33,10 @@ def evaluate(
     episodes: int = 10_000,
     seed: int = 0,
     *,
+    truth: Problem | str | None = None,
     theta: ArrayLike | None = None,
+    history: bool = False,
+    level: float | None = None,
     batch_size: int | None = None,
     workers: int = 1,
     regret: bool | None = None,
@@ -45,7 +49,11 @@ def evaluate(
             a State to actions, or a Stable-Baselines3 model.
         episodes: how many to run.
         seed: which ones. Episode i has the same θ and noise for every agent.
-        theta: fixes the truth, as one value or one for each episode.
+        truth: another Problem with as many sources, from whose prior and sources θ and the readings
+            are drawn. The agents, the posterior, the prices and the rules remain `problem`'s.
+        theta: fixes the true θ, as one value or one for each episode.
+        history: keep each episode's (source, reading) pairs.
+        level: keep each final credible `interval` at this level; with `truth`, by default 0.95.
         batch_size: how many episodes an agent sees at a time. It does not change the results.
         workers: how many processes share the episodes. It does not change the results.
         regret: whether to measure regret. By default it is measured if the problem's solution is
@@ -57,24 +65,41 @@ def evaluate(
     if batch_size is None:
         batch_size = default_batch_size(problem)
     batch_size = min(checks.whole("batch_size", batch_size, 1, 2**62), episodes, MAX_ROWS)
-    fixed = None if theta is None else problem.checked_truth(theta, episodes)
-    if regret and fixed is not None:
-        raise ValueError("regret is measured with θ from the prior: leave out theta, or regret")
+    truth = None if truth is None else task(truth)
+    if (world := truth or problem).n_sources != problem.n_sources:
+        raise ValueError(
+            f"the truth has {world.n_sources} sources and the problem {problem.n_sources}: give "
+            "it one for each, in the same order"
+        )
+    fixed = None if theta is None else world.checked_truth(theta, episodes)
+    from_prior = truth is None and fixed is None
+    if regret and not from_prior:
+        raise ValueError(
+            "regret is measured with θ from the problem's own prior: leave out theta and truth, "
+            "or regret"
+        )
+    if level is None and truth and view_of(problem).has_scores:
+        level = 0.95
+    recorder = FinalRecorder(problem, truth, history, level)
     named = by_name(agents)
-    checks.memory(episodes, 8 * problem.prior.size + _BYTES_KEPT * len(named), "episodes' results")
+    each = 8 * world.prior.size + recorder.bytes_each * len(named)
+    checks.memory(episodes, each, "episodes' results")
     ready = {name: as_agent(agent, problem) for name, agent in named.items()}
     solution = None
-    if regret or (regret is None and fixed is None):
+    if regret or (regret is None and from_prior):
         solution = solve(problem) if regret else solve_if_quick(problem)
     jobs = [
-        (problem, solution, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
+        (recorder, solution, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
         for first, end in itertools.pairwise(episodes * n // workers for n in range(workers + 1))
     ]
     played = _play_all(*jobs[0]) if workers == 1 else _play_on_workers(jobs)
     truths = next(iter(played.values())).theta
-    truths = truths if problem.prior.is_vector else truths[:, 0]
-    by_agent = {name: dataclasses.replace(one, theta=truths) for name, one in played.items()}
-    return Results(problem, seed, by_agent, solution)
+    truths = truths if world.prior.is_vector else truths[:, 0]
+    by_agent = {
+        name: dataclasses.replace(one, theta=truths, **recorder.shared(one.estimate))
+        for name, one in played.items()
+    }
+    return Results(problem, seed, by_agent, solution, truth, level)
 
 
 def by_name(agents: Any) -> dict[str, Any]:
@@ -109,7 +134,7 @@ def _play_on_workers(jobs: list[Any]) -> dict[str, AgentResult]:
 
 
 def _play_all(
-    problem: Problem,
+    recorder: FinalRecorder,
     solution: Solution | None,
     agents: dict[str, Agent],
     seed: int,
@@ -117,20 +142,23 @@ def _play_all(
     batch_size: int,
     theta: Floats | None,
 ) -> dict[str, AgentResult]:
-    engine, key = Episodes(problem, batch_size), Stream.EVALUATION.key(seed)
+    engine, key = recorder.engine(batch_size), Stream.EVALUATION.key(seed)
     results: dict[str, AgentResult] = {}
     for name, agent in agents.items():
-        counter = ReadCounter(problem)
+        counter = ReadCounter(recorder.problem)
         meter = solution and RegretMeter(solution, numbers)
         watchers: list[Watcher] = [counter, meter] if meter else [counter]
         try:
-            played = play(engine, agent, key, numbers, theta, watchers)
+            played = play(engine, agent, key, numbers, theta, watchers, recorder.describe)
         except Exception as error:
             error.add_note(f"while evaluating the agent {name!r}")
             if "truth value of an array" in str(error):
                 error.add_note("a State holds many episodes: use np.where, or @ae.per_episode")
             raise
+        fields = played._asdict() | played.final
         if results:  # one copy serves all
-            played = played._replace(theta=next(iter(results.values())).theta)
-        results[name] = AgentResult(*played, counter.reads, *(meter.parts if meter else ()))
+            fields["theta"] = next(iter(results.values())).theta
+        del fields["final"]
+        fields |= zip(REGRET_PARTS, meter.parts, strict=True) if meter else ()
+        results[name] = AgentResult(**fields, reads=counter.reads)
     return results

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from active_env import checks
-from active_env.agents.baselines import AtiaAeron, Greedy, Myopic
+from active_env import agents, checks
+from active_env.agents.baselines import Greedy, Myopic
 from active_env.agents.optimal import Optimal
 from active_env.arrays import Floats
 from active_env.chance import Stream
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_FURTHER = ("AtiaAeron", "MaxInformation", "Thompson")  # baselines, where the aim has them
 _FORMAT = Format("curve", "name a file that `save` wrote")
 
 
@@ -62,8 +63,9 @@ class LearningCurve:
         self._engine = engine_for(problem, self.episodes)
         self._solution = solve_if_quick(problem)
         played = {"Myopic": self._play(Myopic()), "Greedy": self._play(Greedy())}
-        with contextlib.suppress(ValueError):  # it needs Fisher information
-            played["AtiaAeron"] = self._play(AtiaAeron())
+        for name in (name for name in _FURTHER if name in problem.aim.baselines):
+            with contextlib.suppress(ValueError):  # as where there is no Fisher information
+                played[name] = self._play(getattr(agents, name)())
         if self._solution:
             played["Optimal"] = self._play(Optimal())
         self.baselines = {name: float(costs.mean()) for name, (costs, _) in played.items()}
@@ -102,7 +104,7 @@ class LearningCurve:
         if not self.points:
             raise ValueError("the curve has no points: call record(agent, steps) first")
         cost = self._solution.value if self._solution else self.baselines[self.reference]
-        factor, unit = (100 / cost, "%") if cost else (1.0, "cost")
+        factor, unit = (100 / cost, "%") if cost > 0 else (1.0, "cost")
         runs: curve.Curves = {}
         for (label, seed, steps), (_, *regret) in sorted(self.points.items()):
             runs.setdefault(label, {}).setdefault(seed, {})[steps] = Estimate(*regret).times(factor)

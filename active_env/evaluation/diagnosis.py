@@ -15,9 +15,10 @@ from active_env.engine.state import Agent, State
 from active_env.evaluation.adapters import as_agent
 from active_env.evaluation.comparison import MAX_EPISODES
 from active_env.problem import Problem
+from active_env.problem.priors.discrete import Discrete
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import REGRET_PARTS, Table
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import MAX_BARS, view_of
 from active_env.sheets.text import printable, write_csv
 from active_env.storage.files import RESULTS
 from active_env.tasks import task
@@ -41,6 +42,11 @@ class Diagnosis:
 
     def _groups(self) -> Iterator[tuple[str, Bools]]:
         yield "all", np.ones(len(self.theta), bool)
+        prior = self.problem.prior
+        if isinstance(prior, Discrete) and len(prior.chances) <= MAX_BARS:
+            places = prior.index(self.theta.T)
+            yield from ((f"θ {printable(prior.names[k])}", places == k) for k in np.unique(places))
+            return
         for part, values in enumerate(self.theta.T if view_of(self.problem).has_scores else ()):
             name = f"θ[{part}]" if self.problem.prior.is_vector else "θ"
             edges = np.quantile(values, np.linspace(0, 1, _GROUPS + 1))
@@ -49,7 +55,10 @@ class Diagnosis:
                 yield f"{name} {edges[group]:.4g} to {edges[group + 1]:.4g}", groups == group
 
     def to_dict(self) -> dict[str, Any]:
-        """The means over all episodes and over each quarter of each part of θ, for JSON."""
+        """The means over all episodes and over each quarter of each part of θ, for JSON.
+
+        A Discrete prior with few values has a group for each instead.
+        """
         groups = [
             {
                 "episodes": name,

@@ -37,7 +37,13 @@ class Benchmark:
         return loaded
 
     @property
+    def tracks(self) -> dict[str, "Benchmark"]:
+        """Each track by itself, with its own `scores`."""
+        return {one.get("track", "core"): Benchmark(one) for one in tables.tracks_of(self._suite)}
+
+    @property
     def scores(self) -> dict[str, Estimate]:
+        """By agent. Of all tracks, they are the core track's."""
         return {name: Estimate.from_dict(score) for name, score in self._suite["scores"].items()}
 
     def to_dict(self) -> Record:
@@ -45,28 +51,32 @@ class Benchmark:
         records = [{k: v for k, v in r.items() if k != "pictures"} for r in self._suite["tasks"]]
         return {**self._suite, "tasks": records}
 
-    def _shown(self, agents: Iterable[str] | None) -> list[str]:
-        scored, own = list(self.scores), list(self._suite.get("own_agents", []))
-        if not agents:
-            others = sorted(
-                set(scored) - set(own), key=lambda name: (-self.scores[name].mean, name)
-            )
-            return own + others[: max(_COLUMNS - len(own), 2)]
-        names = [agents] if isinstance(agents, str) else list(agents)
+    def _shown(self, agents: Iterable[str] | None) -> list[tuple[Record, list[str]]]:
+        """Each track, with the agents to show of it."""
+        tracks = tables.tracks_of(self._suite)
+        names = [agents] if isinstance(agents, str) else list(agents or ())
+        known = list(dict.fromkeys(name for track in tracks for name in _ranked(track)))
         for name in names:
-            if name not in scored:
-                raise ValueError(checks.unknown("agent", name, scored))
-        return names
+            if name not in known:
+                raise ValueError(checks.unknown("agent", name, known))
+        shown = []
+        for track in tracks:
+            ranked = _ranked(track)
+            own = [name for name in names or track.get("own_agents", []) if name in ranked]
+            others = [name for name in ranked if name not in own and not names]
+            if chosen := own + others[: max(_COLUMNS - len(own), 2)]:
+                shown.append((track, chosen))
+        return shown
 
     def to_latex(self, agents: Iterable[str] | None = None) -> str:
-        """A booktabs table of these agents; by default yours and the best built-in ones."""
-        return latex.table(self._suite, self._shown(agents))
+        """A booktabs table for each track; by default of your agents and the best built-in ones."""
+        return "\n".join(latex.table(*shown) for shown in self._shown(agents))
 
     def plot(self, agents: Iterable[str] | None = None) -> "Picture":
         """What `to_latex` shows, as a matplotlib Figure."""
         from active_env.reporting.pictures import suite
 
-        return suite.draw(self._suite, self._shown(agents))
+        return suite.draw(self._shown(agents))
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write results.json, results.csv, table.tex, figure.pdf and index.html; give the last."""
@@ -81,10 +91,18 @@ class Benchmark:
         return path / "index.html"
 
     def __str__(self) -> str:
-        every = [*map(tables.of_task, self._suite["tasks"]), tables.of_score(self._suite)]
+        every = [*map(tables.of_task, self._suite["tasks"]), *tables.of_scores(self._suite)]
         return "\n\n".join(table.as_text() for table in every)
 
     __repr__ = __str__
+
+
+def _ranked(suite: Record) -> list[str]:
+    """The agents with a score, best first; then those of the tasks that have none."""
+    scores = suite["scores"]
+    ranked = sorted(scores, key=lambda name: (-scores[name]["mean"], name))
+    unscored = (record["agents"] for record in suite["tasks"] if not tables.is_relative(record))
+    return list(dict.fromkeys([*ranked, *(name for agents in unscored for name in agents)]))
 
 
 def _csv_rows(suite: Record) -> Iterator[tuple[Any, ...]]:
@@ -97,9 +115,10 @@ def _csv_rows(suite: Record) -> Iterator[tuple[Any, ...]]:
             seeds = tables.seed_count([record], name)
             for figure, value in figures.items():
                 yield task, name, figure, value["mean"], value["margin"], episodes, seeds, None
-    for name, score in suite["scores"].items():
-        seeds = tables.seed_count(suite["tasks"], name)
-        yield "suite", name, "score", score["mean"], score["margin"], None, seeds, score["tasks"]
+    for track in tables.tracks_of(suite):
+        for name, score in track["scores"].items():
+            seeds, label = tables.seed_count(track["tasks"], name), tables.suite_name(track)
+            yield label, name, "score", score["mean"], score["margin"], None, seeds, score["tasks"]
 
 
 def _page(suite: Record, figure: "Picture") -> str:
@@ -121,6 +140,11 @@ def _page(suite: Record, figure: "Picture") -> str:
         for record in suite["tasks"]
     ]
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    terms = {tables.terms_of(record).loss for record in suite["tasks"]}
     return template.render(
-        suite=suite, score=tables.of_score(suite), figure=encoded(figure), sections=sections
+        terms=terms,
+        suite=suite,
+        scores=tables.of_scores(suite),
+        figure=encoded(figure),
+        sections=sections,
     )

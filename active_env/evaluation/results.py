@@ -3,17 +3,19 @@
 import dataclasses
 import math
 import os
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from active_env import checks
-from active_env.arrays import Floats, Ints, Singles
+from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.chance import Stream
 from active_env.engine.play import Played, engine_for, play
 from active_env.problem import Problem
 from active_env.reporting import tables
 from active_env.reporting.estimate import Estimate
+from active_env.reporting.views.base import view_of
 from active_env.sheets.text import write_csv
 from active_env.solvers import Solution
 from active_env.storage.files import Record
@@ -32,13 +34,26 @@ class AgentResult:
     total_cost: Floats
     n_samples: Ints
     posterior_cost: Floats
-    loss: Floats  # the estimate's real error
+    loss: Floats  # the decision's real loss; NaN under a truth whose θ is of another size
     theta: Floats
     reads: Ints  # step × source: how many episodes read each source at each of the first steps
     # The parts of the regret; None where it was not measured.
     stopping_early: Singles | None = None
     stopping_late: Singles | None = None
     wrong_source: Singles | None = None
+    estimate: Floats | None = None  # the final posterior mean of θ
+    # A choice's index, or the mean of θ or of `of(theta)`. None under Information.
+    decision: NDArray[Any] | None = None
+    interval: Floats | None = None  # with `level` or `truth`; the last axis is (low, high)
+    history: NDArray[np.object_] | None = None  # with `history`: lists of (source, reading)
+
+    @property
+    def covered(self) -> Bools | None:
+        """Whether `interval` holds the true θ. None without one, or if that has another size."""
+        if self.interval is None or self.interval.size != 2 * self.theta.size:
+            return None
+        theta = self.theta.reshape(self.interval.shape[:-1])
+        return np.asarray((self.interval[..., 0] <= theta) & (theta <= self.interval[..., 1]))
 
     @property
     def regret(self) -> Floats | None:
@@ -58,6 +73,10 @@ class AgentResult:
         return cls(reads=reads, **{name: np.concatenate(p) for name, p in measured.items()})
 
 
+def plain(by_agent: dict[str, dict[str, Estimate]]) -> Record:
+    return {name: {f: e.to_dict() for f, e in one.items()} for name, one in by_agent.items()}
+
+
 class ByAgent(dict[str, Result]):
     """Results by the agents' names. Print it for a table."""
 
@@ -71,7 +90,7 @@ class ByAgent(dict[str, Result]):
 class Results(ByAgent[AgentResult]):
     """Each agent's result by name. Print it for a table.
 
-    `solution` is what regret was measured against, or None.
+    `solution` is what regret was measured against, or None. `truth` and `level` are `evaluate`'s.
     """
 
     def __init__(
@@ -80,9 +99,12 @@ class Results(ByAgent[AgentResult]):
         seed: int,
         by_agent: dict[str, AgentResult],
         solution: Solution | None = None,
+        truth: Problem | None = None,
+        level: float | None = None,
     ) -> None:
         super().__init__(by_agent)
         self.problem, self.seed, self.solution = problem, seed, solution
+        self.truth, self.level = truth, level
         self.episodes = len(next(iter(by_agent.values())).total_cost)
 
     @property
@@ -91,13 +113,32 @@ class Results(ByAgent[AgentResult]):
         figure = "regret" if self.solution else "total_cost"
         return sorted(self, key=lambda name: getattr(self[name], figure).mean())
 
-    def difference(self, name: str, other: str) -> Estimate:
-        """How much more the first agent pays, paired by episode."""
-        own, others = self[name].total_cost, self[other].total_cost
-        differences = own - others
+    def difference(self, name: str, other: str, on: str = "total_cost") -> Estimate:
+        """The first agent's mean of a field less the other's, paired by episode."""
+        figures = [field.name for field in dataclasses.fields(AgentResult)] + ["regret", "covered"]
+        if on not in figures:
+            raise ValueError(checks.unknown("field", on, figures))
+        own, others = getattr(self[name], on), getattr(self[other], on)
+        if own is None or own.shape != (self.episodes,) or own.dtype == object:
+            cause = "was not measured" if own is None else "is not one number for each episode"
+            raise ValueError(f"{on} {cause} here, so it has no difference")
+        differences = np.subtract(own, others, dtype=float)
         # The same readings in another order cost the same, but for rounding.
-        differences[np.abs(differences) < 1e-12 * own] = 0
+        differences[np.abs(differences) < 1e-12 * np.abs(own)] = 0
         return Estimate.of(differences)
+
+    def checks(self) -> dict[str, dict[str, Estimate]]:
+        """Each agent's share of each choice or, for an estimate, its bias and coverage.
+
+        Those of θ need `truth` or `level`. Very many parts or choices are not all listed.
+        """
+        view = view_of(self.problem)
+        return {
+            name: {
+                figure: Estimate.of(values) for figure, values in view.checks(self[name]).items()
+            }
+            for name in self.ranking
+        }
 
     def summary(self) -> dict[str, dict[str, Estimate]]:
         """Each agent's means, best agent first."""
@@ -123,35 +164,45 @@ class Results(ByAgent[AgentResult]):
         }
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """One row for each agent and episode."""
+        """One row for each agent and episode. A choice is given by its name."""
         figures = ["total_cost", "n_samples", "posterior_cost", "loss"]
         figures += tables.REGRET_PARTS if self.solution else []
-        count = self.episodes
-        blocks = (
-            {
-                "agent": [name] * count,
-                "episode": range(count),
-                "theta": one.theta.reshape(count, -1),
-            }
-            | {figure: getattr(one, figure) for figure in figures}
-            for name, one in self.items()
-        )
-        write_csv(path, blocks)
+        count, view = self.episodes, view_of(self.problem)
+
+        def columns(name: str) -> dict[str, Any]:
+            one: Any = self[name]
+            found: dict[str, Any] = {"agent": [name] * count, "episode": range(count)}
+            found["theta"] = one.theta.reshape(count, -1)
+            found |= {figure: getattr(one, figure) for figure in figures}
+            if view.has_scores:
+                found["estimate"] = one.estimate.reshape(count, -1)
+            if one.interval is not None:
+                found["low"], found["high"] = one.interval.reshape(count, -1, 2).transpose(2, 0, 1)
+            if one.decision is not None and one.decision is not one.estimate:
+                found["decision"] = view.named(one.decision)
+            return found
+
+        write_csv(path, map(columns, self))
 
     def to_dict(self, pictures: bool = False) -> Record:
         """The summary as plain values for JSON; with `pictures`, also what `plot` draws."""
-        problem, solution = self.problem, self.solution
-        return {
-            **tables.describe(problem),
+        solution, terms = self.solution, view_of(self.problem).terms
+        record = {
+            **tables.describe(self.problem),
             "episodes": self.episodes,
             "seed": self.seed,
             "optimum": solution and {"value": solution.value, "error": solution.error},
-            "agents": {
-                name: {figure: estimate.to_dict() for figure, estimate in figures.items()}
-                for name, figures in self.summary().items()
-            },
-            **({"pictures": self._pictures()} if pictures else {}),
+            "agents": plain(self.summary()),
         }
+        if terms != tables.Terms():
+            record["terms"] = terms._asdict()
+        if self.truth:
+            record |= {
+                "truth": self.truth.name,
+                "level": self.level,
+                "checks": plain(self.checks()),
+            }
+        return record | ({"pictures": self._pictures()} if pictures else {})
 
     def _pictures(self) -> Record:
         def stops(result: AgentResult | Played) -> list[list[float]]:
@@ -181,4 +232,5 @@ class Results(ByAgent[AgentResult]):
         return task.draw(self.to_dict(pictures=True))
 
     def __str__(self) -> str:
-        return tables.of_task(self.to_dict()).as_text()
+        shown = [tables.of_task(record := self.to_dict()), *tables.of_checks(record)]
+        return "\n\n".join(table.as_text() for table in shown)

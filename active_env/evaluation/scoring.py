@@ -6,16 +6,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from active_env.evaluation.results import AgentResult, Results
+from active_env.evaluation.results import AgentResult, Results, plain
 from active_env.reporting.estimate import Estimate
-from active_env.reporting.tables import excess_by_seed
+from active_env.reporting.tables import excess_by_seed, is_relative
 from active_env.storage.files import Record
 
 
 def excess(results: Results, name: str, best_known: str) -> Estimate:
-    """What an agent pays above J*, or else above the best known agent, as a share of that."""
+    """What an agent pays above J*, or else above the best known agent, as a share of that.
+
+    Where costs are negative, it is in units of cost.
+    """
+    is_relative = not results.problem.aim.can_be_negative
     if results.solution and (regret := results[name].regret) is not None:
-        return Estimate.of(regret).times(1 / results.solution.value)
+        return Estimate.of(regret).times(1 / results.solution.value if is_relative else 1)
+    if not is_relative:
+        return results.difference(name, best_known)
     own, best = results[name].total_cost, results[best_known].total_cost
     ratio = float(own.mean() / best.mean())
     # The delta method for a ratio of paired means.
@@ -52,9 +58,7 @@ def compared(known: Results, by_seed: dict[str, list[AgentResult]]) -> Record:
         )
     return {
         **together({name: seeds[0] for name, seeds in runs.items()}).to_dict(pictures=True),
-        "agents": {
-            name: {f: e.to_dict() for f, e in rows[name].items()} for name in (best, *others)
-        },
+        "agents": plain({name: rows[name] for name in (best, *others)}),
         "seeds": {
             name: [{f: figures[key][f].to_dict() for f in ("total_cost", "excess")} for key in own]
             for name, own in keys.items()
@@ -87,6 +91,7 @@ def score(excesses: list[list[Estimate]]) -> Estimate:
 def scores(records: list[Record], names: list[str]) -> dict[str, Record]:
     """Each named agent's score on the tasks that it ran, by their number and then by score."""
     found: dict[str, Record] = {}
+    records = list(filter(is_relative, records))
     for name in names:
         if ran := [excess_by_seed(record, name) for record in records if name in record["agents"]]:
             found[name] = {**score(ran).to_dict(), "tasks": len(ran)}

@@ -17,12 +17,12 @@ from active_env.evaluation.entries import seeds_by_task
 from active_env.evaluation.report import Benchmark
 from active_env.evaluation.results import AgentResult, Results
 from active_env.problem import Problem
+from active_env.problem.aims.variance import Variance
 from active_env.reporting.progress import working
 from active_env.reporting.tables import one_line, our_label
-from active_env.selection.aim import ModelChoice
 from active_env.solvers import Unsolvable, solve
 from active_env.storage.files import RESULTS, Record
-from active_env.tasks import task, task_ids, task_module
+from active_env.tasks import task, task_ids, task_module, track_of
 
 # Changing these changes every published figure.
 _EPISODES, _FULL_FACTOR = 20_000, 10
@@ -41,6 +41,7 @@ def benchmark(
     agents: Any = None,
     tasks: Iterable[Problem | str] | Problem | str | None = None,
     *,
+    track: str = "core",
     full: bool = False,
     episodes: int | None = None,
     workers: int = 1,
@@ -52,7 +53,8 @@ def benchmark(
         agents: a dict from labels to entries. An entry is an agent, a list of agents (one a
             training seed), or a dict from tasks to either. Seeds give one row, whose intervals
             cover seeds as well as episodes. If you label one "PPO", ours is "PPO (built-in)".
-        tasks: task ids or Problems; by default the whole suite.
+        tasks: task ids or Problems; by default those of the track.
+        track: "core", "decision", or "all", which gives each track its own score.
         full: play ten times the episodes, as in the published figures.
         episodes: leave the protocol, and play this many on every task.
         workers: how many processes share the episodes. It does not change the results.
@@ -62,7 +64,9 @@ def benchmark(
         if full:
             raise ValueError("full fixes the number of episodes, so give either full or episodes")
         episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
-    labelled = _labelled(tasks)
+    if tasks is not None and track != "core":
+        raise ValueError("a track has its own tasks, so give either track or tasks")
+    labelled = _labelled(task_ids(track) if tasks is None else tasks)
     problems = list(labelled.values())
     entries = _entries(agents, problems)
     records = []
@@ -77,8 +81,9 @@ def benchmark(
         if all(name in record["left_out"] for record in records):
             reasons = dict.fromkeys(record["left_out"][name] for record in records)
             raise ValueError(f"{name} failed on every task: {'; '.join(list(reasons)[:2])}")
-    is_custom = episodes or not set(labelled) <= set(task_ids())
-    return summary(records, list(entries), "custom" if is_custom else "full" if full else "default")
+    is_custom = episodes or not set(labelled) <= set(task_ids("all"))
+    protocol = "custom" if is_custom else "full" if full else "default"
+    return summary(records, list(entries), protocol, track)
 
 
 def seed_of(label: str) -> int:
@@ -92,9 +97,9 @@ def _episodes_of(problem: Problem) -> int:
     return int(round(np.clip(_EPISODES / effort(problem), 300, _EPISODES), -2))
 
 
-def _labelled(tasks: Iterable[Problem | str] | Problem | str | None) -> dict[str, Problem]:
+def _labelled(tasks: Iterable[Problem | str] | Problem | str) -> dict[str, Problem]:
     """Only a task of the suite with its default options has its id as its label."""
-    listed = task_ids() if tasks is None else [tasks] if isinstance(tasks, Problem | str) else tasks
+    listed = [tasks] if isinstance(tasks, Problem | str) else tasks
     problems = {(problem.cache_key, problem.name): problem for problem in map(task, listed)}
     if not problems:
         raise ValueError("there is no task: name some, or leave tasks out for the whole suite")
@@ -172,25 +177,30 @@ def _run_task(
     }
 
 
-def summary(records: list[Record], own: list[str], protocol: str) -> Benchmark:
-    """The agents for model selection get no score if that is under half of the tasks."""
-    optimal, for_selection = (
-        our_label("Optimal", own),
-        [our_label(n, own) for n in ModelChoice.baselines],
-    )
+def _scores(records: list[Record], own: list[str]) -> Record:
+    """A built-in agent for another aim than the variance needs half of the tasks for a score."""
+    always = {*own, *(our_label(n, own) for n in (*_FOR_ANY_TASK, _POLICY, *Variance.baselines))}
+    optimal = our_label("Optimal", own)
     ran = [name for record in records for name in record["agents"] if name != optimal]
-    names = [
-        name
-        for name in dict.fromkeys(ran)
-        if name not in for_selection or 2 * ran.count(name) >= len(records)
-    ]
+    names = [n for n in dict.fromkeys(ran) if n in always or 2 * ran.count(n) >= len(records)]
+    return scoring.scores(records, names)
+
+
+def summary(records: list[Record], own: list[str], protocol: str, track: str = "core") -> Benchmark:
+    suite = {
+        **RESULTS.stamp,
+        "version": active_env.__version__,
+        "protocol": protocol,
+        "own_agents": [name for name in own if any(name in one["agents"] for one in records)],
+        **({} if track == "core" else {"track": track}),
+    }
+    if track != "all":
+        return Benchmark({**suite, "scores": _scores(records, own), "tasks": records})
+    records = [{**record, "track": track_of(record["task"])} for record in records]
+    tracks = {
+        name: _scores([record for record in records if record["track"] == name], own)
+        for name in sorted({record["track"] for record in records})
+    }
     return Benchmark(
-        {
-            **RESULTS.stamp,
-            "version": active_env.__version__,
-            "protocol": protocol,
-            "own_agents": [name for name in own if name in ran],
-            "scores": scoring.scores(records, names),
-            "tasks": records,
-        }
+        {**suite, "scores": tracks.get("core", {}), "tracks": tracks, "tasks": records}
     )

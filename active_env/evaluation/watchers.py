@@ -1,11 +1,19 @@
 """What `evaluate` notes of an agent's decisions while it plays."""
 
+from typing import Any
+
 import numpy as np
 
+from active_env import checks
 from active_env._compiled import kernel
 from active_env.arrays import Bools, Floats, Ints, Singles
+from active_env.engine.episodes import Episodes
+from active_env.engine.play import Values
 from active_env.engine.state import State
+from active_env.engine.truth import MisspecifiedEpisodes
 from active_env.problem import Problem
+from active_env.problem.aims.variance import Variance
+from active_env.reporting.views.base import view_of
 from active_env.solvers import Solution
 
 MAX_COUNTED_STEPS = 200
@@ -52,3 +60,40 @@ class ReadCounter:
     def __call__(self, state: State, actions: Ints) -> None:
         cells = np.minimum(state.n_samples, len(self.reads)) * (state.stop + 1) + actions
         np.add.at(self._counts.reshape(-1), cells, 1)
+
+
+class FinalRecorder:
+    """Makes the engine of `evaluate`, and notes the fields of `AgentResult` at an episode's end."""
+
+    def __init__(
+        self, problem: Problem, truth: Problem | None, history: bool, level: float | None
+    ) -> None:
+        self.problem, self._truth, self._history = problem, truth, history
+        self._ends = None if level is None else checks.interval_ends(level)
+        self._view, self._is_mean = view_of(problem), type(problem.aim) is Variance
+        self.bytes_each = 48 + problem.prior.size * (24 if level else 8)
+        self.bytes_each += 90 * min(problem.budget, 20) * history
+
+    def engine(self, size: int) -> Episodes:
+        problem, truth = self.problem, self._truth
+        self._engine = (
+            MisspecifiedEpisodes(problem, size, truth) if truth else Episodes(problem, size)
+        )
+        return self._engine
+
+    def shared(self, estimate: Any) -> dict[str, Any]:
+        """The decision, where it is the estimate and so is not noted twice."""
+        return {"decision": estimate} if self._is_mean else {}
+
+    def describe(self, rows: Ints) -> Values:
+        engine, part = self._engine, slice(None) if self.problem.prior.is_vector else 0
+        values: Values = {"estimate": engine.belief.mean(rows)[:, part]}
+        if not self._is_mean and (decided := self._view.decisions(engine.state(rows))) is not None:
+            values["decision"] = decided
+        if self._ends:
+            values["interval"] = engine.state(rows).quantile(self._ends)[:, part]
+        if self._history:
+            values["history"] = np.fromiter(engine.state(rows).history, object, len(rows))
+        if isinstance(engine, MisspecifiedEpisodes):
+            values |= {"theta": engine.true_theta[:, rows].T, "loss": engine.true_loss(rows)}
+        return values

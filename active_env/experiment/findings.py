@@ -2,17 +2,16 @@
 
 import abc
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from active_env import checks
 from active_env.arrays import Floats
-from active_env.beliefs.ledger import history
-from active_env.beliefs.rounding import require_no_rounding
 from active_env.engine.episodes import Episodes
 from active_env.engine.state import State
 from active_env.problem import Problem
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +48,15 @@ class Findings(abc.ABC):
         return sd if self.problem.prior.is_vector else float(sd[0])
 
     @property
+    def decision(self) -> Any:
+        """What stopping now would decide: a choice's name, or an estimate; None for information."""
+        view = view_of(self.problem)
+        if (decided := view.decisions(self.state)) is None:
+            return None
+        named = view.named(decided)
+        return named.item(0) if named.ndim == 1 else np.array(named[0])
+
+    @property
     def model_probability(self) -> dict[str, float]:
         """In model selection, each candidate's posterior probability by name."""
         if "model_probability" not in (details := view_of(self.problem).details(self.state)):
@@ -62,9 +70,7 @@ class Findings(abc.ABC):
 
     def interval(self, level: float = 0.95) -> Floats:
         """The central credible interval: (low, high), or one for each part of a vector θ."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level}")
-        bounds = self.state.quantile([(1 - level) / 2, (1 + level) / 2])[0]
+        bounds = self.state.quantile(checks.interval_ends(level))[0]
         return np.array(bounds if self.problem.prior.is_vector else bounds[0])
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
@@ -75,19 +81,3 @@ class Findings(abc.ABC):
         if path is not None:
             figure.savefig(path, dpi=150)
         return figure
-
-
-def explains_readings(episodes: Episodes, row: int) -> bool:
-    """Whether some θ could give all of a row's readings together.
-
-    Raises ValueError where a chance that has rounded to 0 may have cut off the posterior.
-    """
-    require_no_rounding(episodes.belief, row)
-    theta = episodes.belief.best_guess(row)
-    if theta is None:
-        return True
-    sources, readings = history(episodes.ledger, row)
-    return all(
-        episodes.problem.likelihoods[source].allows(readings[sources == source], theta[:, None])
-        for source in np.unique(sources)
-    )

@@ -13,9 +13,10 @@ from active_env import chance, checks
 from active_env.banks import choices, question
 from active_env.engine import rules
 from active_env.engine.episodes import Episodes
+from active_env.engine.truth import explains_readings
 from active_env.evaluation.adapters import as_agent
 from active_env.experiment.answers import Answer, Changes, apply, last_change, new_id, standing
-from active_env.experiment.findings import Findings, explains_readings
+from active_env.experiment.findings import Findings
 from active_env.experiment.lines import header_of, is_log
 from active_env.experiment.log import Log
 from active_env.experiment.transfer import answers_by_name, origin_fields, started_from
@@ -135,7 +136,7 @@ class Experiment(Findings):
         for source, reading in standing(changes).values():
             if with_agent and reading is not None:
                 self._consult()
-            self._require_open(self._engine, source)
+            self._require_open(self._engine, source, to_skip=reading is None)
             self._learn(self._engine, source, reading)
 
     def _relearn_checked(self, changes: Changes[Answer], refusal: str) -> None:
@@ -169,12 +170,12 @@ class Experiment(Findings):
             self._relearn(self._changes, with_agent=True)
             self._is_stale = False
         action, stop = self._consult(), self.problem.n_sources
-        if not 0 <= action <= stop:
-            raise ValueError(f"the agent chose {action}, but the actions are 0 to {stop}")
+        if not 0 <= action <= (last := self.problem.n_actions - 1):
+            raise ValueError(f"the agent chose {action}, but the actions are 0 to {last}")
         if action < stop and not self._episodes.ledger.available[0, action]:
             raise ValueError(
                 f"the agent chose {self.problem.likelihoods[action].label}, which is used up or "
-                "skipped: it must keep to state.mask"
+                "skipped, or may not come next: it must keep to state.mask"
             )
         return action
 
@@ -187,12 +188,18 @@ class Experiment(Findings):
             self._agent_is_behind = False
         return None if self._choice == self.problem.n_sources else self._choice
 
-    def _require_open(self, episodes: Episodes, source: int) -> None:
-        if not episodes.ledger.available[0, source]:
-            label = self.problem.likelihoods[source].label
+    def _require_open(self, episodes: Episodes, source: int, to_skip: bool = False) -> None:
+        label = self.problem.likelihoods[source].label
+        if not episodes.ledger.unused[0, source]:
             was_read = self.problem.once[source] and episodes.ledger.counts[0, source]
             state = "can be read only once, and has been" if was_read else "was skipped"
             raise ValueError(f"{label} {state}: correct that answer instead")
+        if not (to_skip or episodes.ledger.available[0, source]):
+            last, names = episodes.ledger.last_source[0], self.problem.source_names
+            place = "come first" if last < 0 else f"follow {names[last]!r}"
+            raise ValueError(f"{label} may not {place}, by the problem's rule `allowed`")
+        if episodes.over[0] and not episodes.ledger.n_available[0]:
+            raise RuntimeError("the run has ended, as no source may come next")
         if episodes.over[0]:
             raise RuntimeError(f"the budget of {self.problem.budget} readings is used up")
 
@@ -219,7 +226,7 @@ class Experiment(Findings):
     def skip(self, source: int | str) -> None:
         """Mask a source for the rest of the run. That costs nothing, and counts as no reading."""
         index = self.problem.source_index(source)
-        self._require_open(self._episodes, index)
+        self._require_open(self._episodes, index, to_skip=True)
         self._learn(self._episodes, index, None)
         self._commit(key := new_id(), (key, (index, None)))
 

@@ -139,6 +139,13 @@ class Problem(Immutable):
         changed._seal()
         return changed
 
+    def in_any_order(self) -> Self:
+        """The same problem without its rule `allowed`."""
+        changed = self._with(allowed=None)
+        for outdated in ("model_fingerprint", "fingerprint", "cache_key"):
+            vars(changed).pop(outdated, None)
+        return changed
+
     @property
     def price_table(self) -> Floats:
         """One row; or, where prices depend on the last source read, K + 1 with the start first.

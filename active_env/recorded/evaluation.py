@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from active_env import checks
+from active_env.engine.play import Played, Values
+from active_env.engine.state import State
 from active_env.evaluation.adapters import as_agent
 from active_env.evaluation.comparison import by_name
 from active_env.problem import Problem
-from active_env.recorded.episodes import Outcomes, play_everything, play_recording
+from active_env.recorded.episodes import play_everything, play_recording
 from active_env.recorded.loading import load_recording
 from active_env.recorded.results import Replayed, ReplayResults
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 from active_env.tasks import task
 
 
@@ -42,13 +44,14 @@ def replay(
             "a drifting field cannot be replayed, as agents change the readings' order"
         )
     recording = load_recording(problem, readings, columns, ignore)
-    everything = play_everything(recording, view_of(problem).estimate, seed)
-    by_agent = {}
+
+    def describe(state: State) -> Values:
+        return {"estimate": view_of(problem).compared(state)}
+
+    everything, by_agent = play_everything(recording, describe, seed), {}
     for name, agent in named.items():
         try:
-            played = play_recording(
-                problem, as_agent(agent, problem), recording, seed, view_of(problem).estimate
-            )
+            played = play_recording(problem, as_agent(agent, problem), recording, seed, describe)
         except Exception as error:
             error.add_note(f"while replaying the agent {name!r}")
             raise
@@ -56,15 +59,9 @@ def replay(
     return ReplayResults(recording, seed, _compared(problem, everything, everything), by_agent)
 
 
-def _compared(problem: Problem, played: Outcomes, everything: Outcomes) -> Replayed:
-    estimate = played.descriptions
+def _compared(problem: Problem, played: Played, everything: Played) -> Replayed:
     # The same readings in another order differ only by rounding.
-    fewer = played.n_samples - played.wasted < everything.n_samples
-    return Replayed(
-        n_samples=played.n_samples,
-        distance=fewer * view_of(problem).distance(estimate - everything.descriptions),
-        total_cost=played.total_cost,
-        posterior_cost=played.posterior_cost,
-        wasted=played.wasted,
-        estimate=estimate if problem.prior.is_vector else estimate[:, 0],
-    )
+    fewer = played.n_samples - played.final["wasted"] < everything.n_samples
+    distance = view_of(problem).distance(played.final["estimate"], everything.final["estimate"])
+    costs = played.total_cost, played.posterior_cost
+    return Replayed(played.n_samples, fewer * distance, *costs, **played.final)

@@ -4,12 +4,14 @@ import dataclasses
 import os
 from typing import Any
 
+from numpy.typing import NDArray
+
 from active_env.arrays import Floats, Ints
-from active_env.evaluation.results import ByAgent
+from active_env.evaluation.results import ByAgent, plain
 from active_env.recorded.recording import Recording
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import Table, our_label
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 from active_env.sheets.text import printable, write_csv
 from active_env.storage.files import RESULTS
 
@@ -25,7 +27,9 @@ class Replayed:
     total_cost: Floats
     posterior_cost: Floats
     wasted: Ints  # choices of a masked source, which are paid for and count among n_samples
-    estimate: Floats  # the posterior mean; in model selection, each model's probability
+    # The aim's decision, such as the posterior mean or a choice's index. Under Information it is
+    # the posterior mean, and in model selection each model's probability.
+    estimate: NDArray[Any]
 
 
 class ReplayResults(ByAgent[Replayed]):
@@ -54,10 +58,6 @@ class ReplayResults(ByAgent[Replayed]):
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values for JSON."""
-
-        def plain(figures: dict[str, Estimate]) -> dict[str, Any]:
-            return {name: figure.to_dict() for name, figure in figures.items()}
-
         return {
             **RESULTS.stamp,
             "problem": str(self.problem),
@@ -65,25 +65,33 @@ class ReplayResults(ByAgent[Replayed]):
             "subjects": len(self.subjects),
             "subjects_without_readings": self.n_empty_subjects,
             "seed": self.seed,
-            "agents": {name: plain(figures) for name, figures in self.summary().items()},
-            "all_data": plain(self._figures(self.all_data)),
+            "agents": plain(self.summary()),
+            "all_data": {name: one.to_dict() for name, one in self._figures(self.all_data).items()},
         }
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """One row for each agent and subject, with the estimate from all the data beside it."""
+
+        def shown(estimate: NDArray[Any]) -> NDArray[Any]:
+            is_index = estimate.dtype.kind == "i"
+            values = view_of(self.problem).named(estimate) if is_index else estimate
+            return values.ravel() if values.size == len(values) else values
+
+        full = shown(self.all_data.estimate)
         blocks = (
             {"agent": [name] * len(self.subjects), "subject": self.subjects}
             | {figure: values for figure, values in vars(one).items() if figure != "estimate"}
-            | {"agent_estimate": one.estimate, "all_data_estimate": self.all_data.estimate}
+            | {"agent_estimate": shown(one.estimate), "all_data_estimate": full}
             for name, one in self.items()
         )
         write_csv(path, blocks)
 
     def __str__(self) -> str:
+        view = view_of(self.problem)
         formats = {
             "readings": ("n_samples", "{0}"),
-            "distance from all data": ("distance", "{0}"),
-            "posterior cost": ("posterior_cost", "{0.mean:.4g}"),
+            view.distance_heading: ("distance", "{0}"),
+            view.terms.cost: ("posterior_cost", "{0.mean:z.4g}"),
             "total cost": ("total_cost", "{0}"),
         }
         if self.problem.beta is not None:
@@ -91,6 +99,8 @@ class ReplayResults(ByAgent[Replayed]):
         if any(result.wasted.any() for result in self.values()):
             formats["wasted on masked sources"] = "wasted", "{0.mean:.2f}"
         summaries = self.summary() | {our_label(_ALL_DATA, self): self._figures(self.all_data)}
+        for figures in summaries.values():
+            figures["posterior_cost"] = figures["posterior_cost"].times(view.terms.sign)
         rows = [
             [printable(name)]
             + [
@@ -103,6 +113,6 @@ class ReplayResults(ByAgent[Replayed]):
         title = f"{self.problem}\n{count}, {self.layout}, ± 95% intervals"
         empty = self.n_empty_subjects
         notes = [f"Subjects left out for having no readings: {empty:,}"] if empty else []
-        if view_of(self.problem).has_scores:
+        if view.has_scores:
             notes.append("This compares agents. For each subject's own result, use score.")
         return Table(title, ["agent", *formats], rows, notes).as_text()

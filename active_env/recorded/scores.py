@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from active_env.arrays import Floats
+from active_env.engine.play import Values
 from active_env.engine.state import State
 from active_env.problem import Problem
 from active_env.recorded.episodes import play_everything
 from active_env.recorded.loading import load_recording
 from active_env.recorded.recording import Recording
 from active_env.reporting.tables import Table
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 from active_env.sheets.text import printable, to_width, write_csv
 from active_env.storage.files import RESULTS
 from active_env.tasks import task
@@ -36,22 +36,28 @@ def score(
     return Scores(load_recording(problem, readings, columns, ignore))
 
 
-def _describe(state: State) -> Floats:
-    """n×m×4: the mean, the SD and the ends of the interval."""
-    return np.dstack([state.mean, state.sd, state.quantile([0.025, 0.975])])
+def _describe(state: State) -> Values:
+    """n×m×4 figures: the mean, the SD and the ends of the interval. And any other decision."""
+    view = view_of(state.problem)
+    values = {"figures": np.dstack([state.mean, state.sd, state.quantile([0.025, 0.975])])}
+    return (
+        values if view.is_about_theta else values | {"decision": view.named(view.compared(state))}
+    )
 
 
 class Scores:
     """Arrays in the order of `subjects`, with a second axis for a vector θ. Print it for a table.
 
     They are `n_samples`, `estimate`, `sd` and the 95% `interval`, whose last axis is (low, high).
+    `decision` holds the names of the choices, or the estimates of `of(theta)`, or else is None.
     """
 
     def __init__(self, recording: Recording) -> None:
         self.problem, self.subjects = recording.problem, recording.subjects
         self.layout, self.without_readings = recording.description, recording.empty_subjects
         played = play_everything(recording, _describe)
-        self.n_samples, self._figures = played.n_samples, played.descriptions
+        self.n_samples, self._figures = played.n_samples, played.final["figures"]
+        self.decision = played.final.get("decision")
         figures = self._figures if self.problem.prior.is_vector else self._figures[:, 0]
         self.estimate, self.sd, self.interval = figures[..., 0], figures[..., 1], figures[..., 2:]
 
@@ -63,7 +69,12 @@ class Scores:
     def _columns(self) -> dict[str, list[Any]]:
         figures = self._figures.reshape(len(self.subjects), -1).T.tolist()
         named = zip(self._headings("estimate", "sd", "low", "high"), figures, strict=True)
-        return {"subject": list(self.subjects), "n_samples": self.n_samples.tolist(), **dict(named)}
+        columns = {
+            "subject": list(self.subjects),
+            "n_samples": self.n_samples.tolist(),
+            **dict(named),
+        }
+        return columns if self.decision is None else columns | {"decision": self.decision.tolist()}
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
@@ -91,6 +102,16 @@ class Scores:
                 mean, sd, low, high = (to_width(figure, width) for figure in part)
                 rows[-1] += [mean, sd, f"{low} to {high}"]
         headings = ["subject", "readings", *self._headings("estimate", "SD", "95% interval")]
+        if self.decision is not None:
+            headings.insert(2, "decision")
+            for row, decided in zip(rows, self.decision, strict=True):
+                is_name = isinstance(decided, str)
+                row.insert(
+                    2,
+                    printable(decided)
+                    if is_name
+                    else "; ".join(map("{:.4g}".format, decided.flat)),
+                )
         absent = printable(", ".join(map(str, self.without_readings)))
         title = f"{printable(str(self.problem))}\nScores from all readings, {self.layout}"
         return Table(title, headings, rows, [f"No readings: {absent}"] * bool(absent)).as_text()

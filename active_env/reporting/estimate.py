@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
-from active_env.arrays import Floats, Ints, Singles
+from active_env.arrays import Bools, Floats, Ints, Singles
 
 
 class Estimate(NamedTuple):
@@ -17,14 +17,18 @@ class Estimate(NamedTuple):
     margin: float
 
     @classmethod
-    def of(cls, values: Floats | Singles | Ints) -> "Estimate":
+    def of(cls, values: Floats | Singles | Ints | Bools) -> "Estimate":
         """Student's interval, widened on both sides to the longer side of Hall's (1992) for skew.
 
         A sample seldom holds its share of a heavy tail, so it shows too little skew. The skew is
         therefore raised by as much as its standard error exceeds that of normal values.
+        Bools get the longer side of the exact interval for a share.
         """
         count, mean = len(values), float(values.mean(dtype=float))
-        if count == 1:
+        if values.dtype == bool:
+            low, high = stats.binomtest(np.count_nonzero(values), count).proportion_ci()
+            return cls(mean, max(high - mean, mean - low))
+        if count == 1 or not math.isfinite(mean):
             return cls(mean, math.nan)
         sd = float(values.std(ddof=1, dtype=float))
         z = np.subtract(values, mean, dtype=float) / (sd or 1.0)
@@ -51,17 +55,19 @@ class Estimate(NamedTuple):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Estimate":
-        return cls(stored["mean"], math.nan if stored["margin"] is None else stored["margin"])
+        return cls(*(math.nan if stored[key] is None else stored[key] for key in cls._fields))
 
     def to_dict(self) -> dict[str, float | None]:
-        return {"mean": self.mean, "margin": None if math.isnan(self.margin) else self.margin}
+        return {key: x if math.isfinite(x) else None for key, x in self._asdict().items()}
 
     def times(self, factor: float) -> "Estimate":
-        return Estimate(self.mean * factor, self.margin * factor)
+        return Estimate(self.mean * factor, self.margin * abs(factor))
 
     def __format__(self, sign: str) -> str:
         """To the two digits of the margin. The format may be "+"."""
+        if math.isnan(self.mean):
+            return "-"
         if not self.margin > 1e-9 * abs(self.mean):
-            return f"{self.mean:{sign}.6g}" + ("" if math.isnan(self.margin) else " ± 0")
+            return f"{self.mean:{sign}z.6g}" + ("" if math.isnan(self.margin) else " ± 0")
         places = max(0, 1 - math.floor(math.log10(self.margin)))
         return f"{self.mean:{sign}.{places}f} ± {self.margin:.{places}f}"

@@ -1,10 +1,13 @@
 """A benchmark as one LaTeX table."""
 
+import math
+
 from active_env.reporting import tables
 from active_env.reporting.estimate import Estimate
 from active_env.storage.files import Record
 
 _OPEN = "Above the best built-in agent, as the optimum is unknown."
+_UNSCORED = {"mean": None, "margin": None, "tasks": 0}
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega"
@@ -25,23 +28,27 @@ def _text(name: str) -> str:
 
 def _number(estimate: Estimate, places: int | None = None) -> str:
     mean, margin = estimate
+    if math.isnan(mean):
+        return "--"
     if places is None:
         places = 2 if abs(mean) < 10 else 1 if abs(mean) < 100 else 0
     spread = "" if not round(margin, places) > 0 else rf"{{\scriptstyle\,\pm\,{margin:.{places}f}}}"
     return f"${mean:z.{places}f}{spread}$"
 
 
+def _row(record: Record, names: list[str]) -> list[str]:
+    label = tables.task_label(record) + " (in units of cost)" * (not tables.is_relative(record))
+    cells = [_text(label) + r"$^\dagger$" * (not record["optimum"])]
+    for figures in map(record["agents"].get, names):
+        excess = Estimate.from_dict(figures["excess"] if figures else _UNSCORED)
+        cells.append(_number(excess.times(tables.excess_factor(record))))
+    return cells
+
+
 def table(suite: Record, names: list[str]) -> str:
     """Tasks × agents with the excess in percent, then the score."""
-    records, scores = suite["tasks"], [suite["scores"][name] for name in names]
-    body = [
-        [_text(tables.task_label(record)) + r"$^\dagger$" * (not record["optimum"])]
-        + [
-            _number(Estimate.from_dict(figures["excess"]).times(100)) if figures else "--"
-            for figures in map(record["agents"].get, names)
-        ]
-        for record in records
-    ]
+    records, scores = suite["tasks"], [suite["scores"].get(name, _UNSCORED) for name in names]
+    body = [_row(record, names) for record in records]
     foot = [[r"Score $\uparrow$", *(_number(Estimate.from_dict(score), 2) for score in scores)]]
     if any(score["tasks"] < len(records) for score in scores):
         foot.append(["Tasks scored", *(str(score["tasks"]) for score in scores)])
@@ -51,8 +58,9 @@ def table(suite: Record, names: list[str]) -> str:
     note = rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\footnotesize $^\dagger$ {_OPEN}}}"
     return "\n".join(
         [
-            f"% active-env {_text(suite['version'])}, {_text(suite['protocol'])} protocol. "
-            r"Needs \usepackage{booktabs}.",
+            f"% active-env {_text(suite['version'])}, {_text(suite['protocol'])} protocol"
+            + f", {_text(tables.suite_name(suite))}" * ("track" in suite)
+            + r". Needs \usepackage{booktabs}.",
             "% Cost above the optimum, with 95% intervals over episodes and training seeds.",
             "% An interval that rounds to 0 is left out.",
             rf"\begin{{tabular}}{{l{'r' * len(names)}}}",

@@ -6,13 +6,14 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from active_env.engine.state import State
-from active_env.reporting.view import view_of
+from active_env.reporting.views.base import view_of
 
 
 def _headline(state: State) -> str:
+    problem = state.problem
+    paid = "" if problem.readings else f"{state.spent[0]:g} paid, "
     return (
-        f"{state.problem.name}: {state.n_samples[0]} readings, {state.spent[0]:g} paid, "
-        f"posterior cost {state.cost[0]:.3g}"
+        f"{problem.name}: {state.n_samples[0]} readings, {paid}{view_of(problem).standing(state)}"
     )
 
 
@@ -25,11 +26,14 @@ def as_text(state: State) -> str:
 
 def as_figure(state: State) -> Figure:
     figure = Figure(figsize=(8, 3.2), dpi=80)
-    figure.subplots_adjust(left=0.09, right=0.98, bottom=0.16, top=0.86, wspace=0.28)
-    figure.suptitle(_headline(state), parse_math=False)
+    figure.subplots_adjust(left=0.09, right=0.98, bottom=0.16, wspace=0.28)
+    view = view_of(state.problem)
+    decided = "" if view.is_about_theta else f"\n{view.summary(state)}"
+    figure.suptitle(_headline(state) + decided, parse_math=False)
+    figure.subplots_adjust(top=0.82 if decided else 0.86)
     posterior, readings = figure.subplots(1, 2)
-    view_of(state.problem).draw_posterior(posterior, state)
-    view_of(state.problem).draw_readings(readings, state)
+    view.draw_posterior(posterior, state)
+    view.draw_readings(readings, state)
     return figure
 
 

@@ -17,6 +17,28 @@ BUILT_IN = " (built-in)"
 REGRET_PARTS = {"stopping_early": "early", "stopping_late": "late", "wrong_source": "source"}
 
 
+class Terms(NamedTuple):
+    """What results call an aim's posterior cost and its real loss."""
+
+    cost: str = "posterior cost"
+    loss: str = "real error"
+    sign: int = 1  # −1 where both are negative, and are shown as gains
+
+
+def terms_of(record: Record) -> Terms:
+    return Terms(**record.get("terms", {}))
+
+
+def is_relative(record: Record) -> bool:
+    """Whether a task's excess is a share of the best cost. A negative cost has no shares."""
+    return terms_of(record).sign > 0
+
+
+def excess_factor(record: Record) -> int:
+    """To a percentage, or to units of cost."""
+    return 100 if is_relative(record) else 1
+
+
 class Table(NamedTuple):
     title: str
     headings: list[str]
@@ -37,9 +59,9 @@ class Table(NamedTuple):
 
 
 def regret_unit(record: Record) -> tuple[float, str]:
-    """The factor that makes regret a percentage of J*, unless that is 0, and its sign."""
+    """The factor that makes regret a percentage of J*, where J* is above 0, and its sign."""
     optimum = record["optimum"]["value"]
-    return (100 / optimum, "%") if optimum else (1.0, "")
+    return (100 / optimum, "%") if optimum and is_relative(record) else (1.0, "")
 
 
 def show_regret(regret: Estimate) -> str:
@@ -64,14 +86,16 @@ def task_label(record: Record) -> str:
 def describe(problem: Problem) -> Record:
     """How a task's results begin."""
     goal = {"c": problem.c or None, "beta": problem.beta, "budget": problem.budget}
+    goal |= {"c": None, "readings": problem.readings} if problem.readings else {}
     return {**RESULTS.stamp, "problem": problem.name, **goal}
 
 
 def task_title(record: Record) -> str:
-    goal = f"c={record['c']:g}" if record["beta"] is None else f"beta={record['beta']:g}"
-    return (
-        f"{record['problem']} ({goal}, budget={record['budget']}), {record['episodes']:,} episodes"
-    )
+    if not (goal := record.get("readings") and f"readings={record['readings']}"):
+        name = "c" if record["beta"] is None else "beta"
+        goal = f"{name}={record[name]:g}, budget={record['budget']}"
+    truth = f" with readings from {record['truth']}" if "truth" in record else ""
+    return f"{record['problem']} ({goal}), {record['episodes']:,} episodes{truth}"
 
 
 def seed_count(records: list[Record], name: str) -> str:
@@ -104,6 +128,7 @@ def of_task(record: Record) -> Table:
     if optimum := record.get("optimum"):
         title += f", J* = {optimum['value']:.6g}"
     rows: list[dict[str, str]] = []
+    terms = terms_of(record)
     for name, stored in record["agents"].items():
         figures = {figure: Estimate.from_dict(value) for figure, value in stored.items()}
         row = {
@@ -111,8 +136,8 @@ def of_task(record: Record) -> Table:
             "total cost": f"{figures['total_cost']}",
             "vs best": f"{figures['difference_from_best']:+}" if rows else "best",
             "readings": f"{figures['n_samples'].mean:.2f}",
-            "posterior cost": f"{figures['posterior_cost'].mean:.4g}",
-            "real error": f"{figures['loss']}",
+            terms.cost: f"{terms.sign * figures['posterior_cost'].mean:z.4g}",
+            terms.loss: f"{figures['loss'].times(terms.sign)}",
         }
         if "target_missed" in figures:
             row["95% within"] = f"{figures['n_samples_95'].mean:.0f}"
@@ -120,17 +145,52 @@ def of_task(record: Record) -> Table:
         if optimum:
             factor, unit = regret_unit(record)
             row[f"regret {unit}".strip()] = show_regret(figures["regret"].times(factor))
-            for part, heading in REGRET_PARTS.items():
+            # Without a stop, all regret is that of the sources.
+            for part, heading in () if "readings" in record else REGRET_PARTS.items():
                 row[heading] = f"{figures[part].mean * factor:.2f}"
         elif "excess" in figures:
-            row["gap %"] = f"{figures['excess'].times(100)}"
+            gap = figures["excess"].times(excess_factor(record))
+            row["gap" + " %" * is_relative(record)] = f"{gap}"
         rows.append(row)
     notes = [f"{name} is left out: {why}" for name, why in record.get("left_out", {}).items()]
+    if optimum and not is_relative(record):
+        notes.append("Regret is in units of cost, as J* is negative.")
     table = Table(title, list(rows[0]), [list(row.values()) for row in rows], notes)
     return _with_seeds(table, [record])
 
 
-def of_score(suite: Record) -> Table:
+def of_checks(record: Record) -> list[Table]:
+    """How each agent fares under a truth, if there is anything to tell."""
+    checks = record.get("checks", {})
+    headings = list(dict.fromkeys(figure for figures in checks.values() for figure in figures))
+    rows = [
+        [name, *(f"{Estimate.from_dict(one[key])}" if key in one else "" for key in headings)]
+        for name, one in checks.items()
+    ]
+    title = f"Under this truth, with intervals at the level {record.get('level')}"
+    has_coverage = any("coverage" in heading for heading in headings)
+    table = Table(title if has_coverage else "Under this truth", ["agent", *headings], rows, [])
+    return [table] if headings else []
+
+
+def tracks_of(suite: Record) -> list[Record]:
+    """A benchmark of all tracks as one for each; any other as it is."""
+    return [
+        {**suite, "track": track, "scores": scores, "tracks": {}}
+        | {"tasks": [record for record in suite["tasks"] if record["track"] == track]}
+        for track, scores in suite.get("tracks", {}).items()
+    ] or [suite]
+
+
+def suite_name(suite: Record) -> str:
+    return f"{suite['track']} track" if "track" in suite else "suite"
+
+
+def of_scores(suite: Record) -> list[Table]:
+    return list(map(_of_score, tracks_of(suite)))
+
+
+def _of_score(suite: Record) -> Table:
     rows = [
         [name, f"{Estimate.from_dict(score)}", f"{score['tasks']} of {len(suite['tasks'])}"]
         for name, score in suite["scores"].items()
@@ -138,5 +198,7 @@ def of_score(suite: Record) -> Table:
     notes = ["100 is J* on every solved task, and the best built-in agent on every open one."]
     if len({score["tasks"] for score in suite["scores"].values()}) > 1:
         notes.append("A score covers the tasks that its agent ran, so compare like with like.")
-    title = f"Suite score, {suite['protocol']} protocol, ± 95% intervals"
+    if not all(map(is_relative, suite["tasks"])):
+        notes.append("Tasks on information have negative costs, and so no part in a score.")
+    title = f"{suite_name(suite).capitalize()} score, {suite['protocol']} protocol, ± 95% intervals"
     return _with_seeds(Table(title, ["agent", "score", "tasks"], rows, notes), suite["tasks"])

@@ -6,7 +6,8 @@ import numpy as np
 
 from active_env.arrays import Floats
 from active_env.problem import Problem
-from active_env.reporting.view import View
+from active_env.reporting.views.base import View
+from active_env.reporting.views.choice import ChoiceView
 from active_env.selection.problem import ModelSelection
 from active_env.sheets.text import printable
 
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ModelView(View):
-    preference = 1
+class ModelView(ChoiceView):
+    preference = 2
+    terms, distance_heading, is_about_theta = View.terms, View.distance_heading, True
     has_scores = False  # θ is a whole field, of which no one value tells much
     problem: ModelSelection
 
@@ -23,12 +25,18 @@ class ModelView(View):
     def fits(problem: Problem) -> bool:
         return isinstance(problem, ModelSelection)
 
-    def estimate(self, state: Any) -> Floats:
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return tuple(self.problem.model_names)
+
+    precision = View.precision
+
+    def compared(self, state: Any) -> Floats:
         return np.asarray(state.model_probability)
 
-    def distance(self, offsets: Floats) -> Floats:
+    def distance(self, ours: Floats, theirs: Floats) -> Floats:
         """The probability that would have to move from one model to another."""
-        return np.asarray(np.abs(offsets).sum(axis=1) / 2)
+        return np.asarray(np.abs(ours - theirs).sum(axis=1) / 2)
 
     def details(self, state: Any) -> dict[str, Any]:
         chances = zip(self.problem.model_names, state.model_probability[0].tolist(), strict=True)

@@ -9,8 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -45,7 +43,7 @@ def _columns(block: Mapping[str, Any]) -> Iterator[Iterable[Any]]:
         if getattr(values, "ndim", 1) == 2:
             yield from _columns({f"{name}_{part}": one for part, one in enumerate(values.T)})
         else:
-            plain = map(np.generic.item, values) if isinstance(values, np.ndarray) else values
+            plain = map(values.item, range(len(values))) if hasattr(values, "item") else values
             yield itertools.chain([name], plain)
 
 

@@ -55,9 +55,8 @@ def test_the_stated_chance_of_error_is_the_rate_of_wrong_choices(name):
 
 
 def test_a_belief_that_ignores_outliers_understates_its_error():
-    plain = ae.task("ModelSelection-v0")
-    vars(plain)["laws"] = PROBLEMS["outliers"].laws
-    result = ae.evaluate(plain, agents.BoxHill(0.05), 5000)["BoxHill"]
+    truth = PROBLEMS["outliers"]
+    result = ae.evaluate("ModelSelection-v0", agents.BoxHill(0.05), 5000, truth=truth)["BoxHill"]
     assert result.loss.mean() > result.posterior_cost.mean() + 0.05
 
 

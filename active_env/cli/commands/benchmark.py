@@ -16,7 +16,7 @@ def command(
     tasks: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[TASK]...", help="Task ids, or Problems as file.py:name. By default the suite."
+            metavar="[TASK]...", help="Task ids, or Problems as file.py:name. By default a track's."
         ),
     ] = None,
     agent: Annotated[
@@ -27,6 +27,9 @@ def command(
             "or a dict of either by task. Repeating a label adds a seed.",
         ),
     ] = None,
+    track: Annotated[
+        str, typer.Option(help="core, decision, or all, which scores each track by itself.")
+    ] = "core",
     full: Annotated[
         bool, typer.Option("--full", help="Ten times the episodes, as in the published figures.")
     ] = False,
@@ -44,7 +47,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare the built-in agents, and your own, on the whole suite.
+    """Compare the built-in agents, and your own, on a track of the suite.
 
     Example: active-env benchmark Ramsey Calibration --agent mine=rules.py:seeds --report report
     """
@@ -60,8 +63,10 @@ def command(
         if not as_json:
             print(tables.of_task(record).as_text(), end="\n\n", flush=True)
 
-    if stored and (tasks or agent or full or episodes is not None):
-        raise ValueError("--from plays nothing, so leave out tasks, --agent, --full and --episodes")
+    if stored and (tasks or agent or track != "core" or full or episodes is not None):
+        raise ValueError(
+            "--from plays nothing, so leave out tasks, --agent, --track, --full and --episodes"
+        )
     if report:
         _check_writable(report)
     if stored:
@@ -72,17 +77,26 @@ def command(
         entries, problems = find_entries(agent or []), map(find_problem, tasks) if tasks else None
         try:
             results = benchmark(
-                entries, problems, full=full, episodes=episodes, workers=workers, on_task=show
+                entries,
+                problems,
+                track=track,
+                full=full,
+                episodes=episodes,
+                workers=workers,
+                on_task=show,
             )
         except KeyboardInterrupt:
             if report and finished:  # apart, so that it replaces no whole report
-                page = summary(finished, list(entries), "custom").save(report / "interrupted")
+                page = summary(finished, list(entries), "custom", track).save(
+                    report / "interrupted"
+                )
                 print(f"stopped: the finished tasks are in {page}", file=sys.stderr)
             raise
     if as_json:
         print_json(results.to_dict())
     else:
-        print(tables.of_score(results.to_dict()).as_text(), flush=True)
+        scores = tables.of_scores(results.to_dict())
+        print(*(table.as_text() for table in scores), sep="\n\n", flush=True)
     if report:
         with working("Drawing"):
             page = results.save(report)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from active_env.cli.options import Beta, Budget, C, Json, Seed, Task, check_output, show
+from active_env.cli.options import Beta, Budget, C, Json, Readings, Seed, Task, check_output, show
 from active_env.reporting.progress import working
 
 
@@ -22,6 +22,7 @@ def command(
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
+    readings: Readings = None,
     csv: Annotated[Path | None, typer.Option(help="Write each episode's row to this file.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -33,7 +34,7 @@ def command(
     from active_env.evaluation.diagnosis import diagnose
 
     check_output("--csv", csv)
-    problem = find_problem(task, c=c, beta=beta, budget=budget)
+    problem = find_problem(task, c=c, beta=beta, budget=budget, readings=readings)
     own, other = (find_agent(name, problem)[1] for name in (agent, reference))
     with working(problem.name):
         diagnosis = diagnose(problem, own, other, episodes, seed)

@@ -15,6 +15,7 @@ from active_env.cli.options import (
     Ignore,
     Json,
     Prior,
+    Readings,
     Seed,
     Task,
     Workers,
@@ -45,6 +46,11 @@ def command(
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
+    readings: Readings = None,
+    truth: Annotated[
+        str | None,
+        typer.Option(metavar="TASK", help="Draw θ and the readings from this other problem."),
+    ] = None,
     theta: Annotated[
         list[float] | None, typer.Option(help="Fix the truth; repeat it for each part of a vector.")
     ] = None,
@@ -83,14 +89,18 @@ def command(
 
     if replay is None and (columns or ignore):
         raise ValueError("--columns and --ignore need recorded readings: add --replay FILE")
-    if replay is not None and (episodes is not None or theta or workers != 1 or regret or plot):
+    if replay is not None and (
+        episodes is not None or truth or theta or workers != 1 or regret or plot
+    ):
         raise ValueError(
-            "--replay plays each subject once: leave out --episodes, --theta, --workers, "
+            "--replay plays each subject once: leave out --episodes, --truth, --theta, --workers, "
             "--regret and --plot"
         )
     check_output("--csv", csv, replay, bank)
     check_output("--plot", plot, bank, csv)
-    problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
+    problem = find_problem(
+        task, c=c, beta=beta, budget=budget, readings=readings, **bank_options(bank, prior)
+    )
     if bank is not None and as_json:  # a table has the bank's formula in its title
         print(problem, file=sys.stderr)
     found = find_agents([*(agents or []), *(agent or [])] or ["Myopic", "Random"], problem)
@@ -98,8 +108,16 @@ def command(
     with working(problem.name):
         if replay is None:
             count = 10_000 if episodes is None else episodes
+            world = find_problem(truth) if truth else None
             results = comparison.evaluate(
-                problem, found, count, seed, theta=theta, workers=workers, regret=regret
+                problem,
+                found,
+                count,
+                seed,
+                truth=world,
+                theta=theta,
+                workers=workers,
+                regret=regret,
             )
         else:
             named = columns.split(",") if columns else []

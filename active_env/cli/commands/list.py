@@ -3,7 +3,7 @@
 from typing import Any
 
 from active_env.cli.options import Json, print_json
-from active_env.tasks import task, task_ids, task_module
+from active_env.tasks import task, task_ids, task_module, track_of
 
 
 def command(as_json: Json = False) -> None:
@@ -12,13 +12,20 @@ def command(as_json: Json = False) -> None:
     Example: active-env list
     """
     entries: list[dict[str, Any]] = []
-    for name in task_ids("all"):
+    for name in sorted(task_ids("all"), key=track_of):
         problem, story = task(name), task_module(name).__doc__ or ""
         facts = {"sources": problem.n_sources, "c": problem.c, "budget": problem.budget}
-        entries.append({"task": name, **facts, "description": story.partition("\n")[0]})
+        entries.append(
+            {
+                "task": name,
+                "track": track_of(name),
+                **facts,
+                "description": story.partition("\n")[0],
+            }
+        )
     if as_json:
         print_json(entries)
         return
-    print(f"{'task':20} {'sources':>7} {'c':>7} {'budget':>6}")
+    print(f"{'task':20} {'track':9} {'sources':>7} {'c':>7} {'budget':>6}")
     for entry in entries:
-        print("{task:20} {sources:7} {c:7g} {budget:6}  {description}".format(**entry))
+        print("{task:20} {track:9} {sources:7} {c:7g} {budget:6}  {description}".format(**entry))

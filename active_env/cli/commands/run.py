@@ -14,6 +14,7 @@ from active_env.cli.options import (
     C,
     Ignore,
     Prior,
+    Readings,
     Task,
     bank_options,
     check_output,
@@ -35,6 +36,7 @@ def command(
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
+    readings: Readings = None,
     bank: Bank = None,
     prior: Prior = None,
     seed: Annotated[
@@ -91,7 +93,9 @@ def command(
             "or --agent Myopic to change it"
         )
     with contextlib.redirect_stdout(sys.stderr):  # the user's own files may print
-        problem = find_problem(task, c=c, beta=beta, budget=budget, **bank_options(bank, prior))
+        problem = find_problem(
+            task, c=c, beta=beta, budget=budget, readings=readings, **bank_options(bank, prior)
+        )
         found = find_agent(agent or "Myopic", problem)[1]
         run = Experiment(
             problem, found, log=log, seed=seed, start_from=start_from, ignore=ignore or []

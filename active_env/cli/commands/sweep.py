@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from active_env.cli.commands.train import Observation, Steps
-from active_env.cli.options import Beta, Budget, C, Json, show
+from active_env.cli.options import Beta, Budget, C, Json, Readings, show
 
 
 def command(
@@ -29,6 +29,7 @@ def command(
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
+    readings: Readings = None,
     workers: Annotated[
         int | None, typer.Option(help="Local processes. By default one for each core.")
     ] = None,
@@ -45,7 +46,9 @@ def command(
     """
     from active_env.cli.naming import find_problem
 
-    problems = [find_problem(task, c=c, beta=beta, budget=budget) for task in tasks]
+    problems = [
+        find_problem(task, c=c, beta=beta, budget=budget, readings=readings) for task in tasks
+    ]
     from active_env.train import sweep
 
     try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from active_env.cli.options import Beta, Budget, C, Json, Seed, Task
+from active_env.cli.options import Beta, Budget, C, Json, Readings, Seed, Task
 
 if TYPE_CHECKING:
     from active_env.train import Run
@@ -30,6 +30,7 @@ def command(
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
+    readings: Readings = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the folder's last checkpoint.")
     ] = False,
@@ -41,7 +42,7 @@ def command(
     """
     from active_env.cli.naming import find_problem
 
-    goal = {"c": c, "beta": beta, "budget": budget}
+    goal = {"c": c, "beta": beta, "budget": budget, "readings": readings}
     problem = find_problem(task, **goal)
     from active_env.train import folder, train
 

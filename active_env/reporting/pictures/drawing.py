@@ -32,6 +32,8 @@ _BUILT_IN_MARKS = {
     "AtiaAeron": ("#cc79a7", "p"),
     "BoxHill": ("#17becf", "P"),
     "TOptimal": ("#bcbd22", "h"),
+    "MaxInformation": ("#a6761d", "H"),
+    "Thompson": ("#6a3d9a", "8"),
     "EvenlySpaced": ("#9467bd", "d"),
 }
 _OWN_COLOURS = ("#d62728", "#5e3c99", "#1b5e20", "#f06292", "#263238", "#ff6d00", "#00838f")

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.pictures.drawing import Picture, log_beyond, marks, short, style
-from active_env.reporting.tables import REGRET_PARTS, regret_unit, show_regret, task_title
+from active_env.reporting.tables import REGRET_PARTS, regret_unit, show_regret, task_title, terms_of
 from active_env.storage.files import Record
 
 MAX_AGENTS = 12  # the best ones
@@ -29,7 +29,7 @@ def draw(record: Record) -> Picture:
         picture = Picture(figsize=(10.5, sum(heights)), layout="constrained")
         picture.suptitle(_title(record), fontsize="large")
         parts = picture.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
-        widths = [3, 1.4, 2.4] if record.get("optimum") else [1, 1]
+        widths = [3, 1.4, 2.4] if record.get("optimum") and "readings" not in record else [1, 1]
         losses, *split, errors = parts[0].subplots(1, len(widths), width_ratios=widths)
         _draw_losses(losses, record, names)
         if split:
@@ -37,7 +37,7 @@ def draw(record: Record) -> Picture:
         _draw_errors(errors, record, names)
         if episodes:
             _draw_sources(parts[1], episodes, names, record["episodes"])
-            _draw_stops(parts[2], episodes, names)
+            _draw_stops(parts[2], record, names)
     return picture
 
 
@@ -54,7 +54,7 @@ def _title(record: Record) -> str:
 
 
 def _means(record: Record, names: list[str], figure: str) -> Any:
-    return np.array([record["agents"][name][figure]["mean"] for name in names])
+    return np.array([record["agents"][name][figure]["mean"] for name in names], float)
 
 
 def _draw_losses(axes: Axes, record: Record, names: list[str]) -> None:
@@ -100,15 +100,20 @@ def _log_costs(axes: Axes) -> None:
 
 
 def _draw_errors(axes: Axes, record: Record, names: list[str]) -> None:
-    points = zip(_means(record, names, "n_samples"), _means(record, names, "loss"), strict=True)
+    terms, losses = terms_of(record), _means(record, names, "loss")
+    if not (is_known := np.isfinite(losses).all()):  # as under a truth of another size
+        losses = _means(record, names, "posterior_cost")
+    points = zip(_means(record, names, "n_samples"), terms.sign * losses, strict=True)
     looks = marks([*record["agents"], *record.get("left_out", {})])
     drawn = [
         axes.plot(*point, linestyle="", markersize=7, markeredgewidth=1.4, **looks[name])[0]
         for name, point in zip(names, points, strict=True)
     ]
     axes.legend(drawn, list(map(short, names)), loc="center left", bbox_to_anchor=(1, 0.5))
-    axes.set(title="Readings against error", xlabel="mean readings", ylabel="mean real error")
-    if _means(record, names, "loss").all():
+    y = terms.loss if is_known else terms.cost
+    title = f"Readings against {y.removeprefix('real ')}"
+    axes.set(title=title, xlabel="mean readings", ylabel=f"mean {y}")
+    if (losses > 0).all() and terms.sign > 0:
         _log_costs(axes)
 
 
@@ -156,13 +161,17 @@ def _draw_sources(part: SubFigure, pictures: Record, names: list[str], episodes:
         part.colorbar(mesh, ax=panels, label="share of episodes", ticks=[0, 0.1, 0.5, 1])
 
 
-def _draw_stops(part: SubFigure, pictures: Record, names: list[str]) -> None:
+def _draw_stops(part: SubFigure, record: Record, names: list[str]) -> None:
+    pictures, terms = record["pictures"], terms_of(record)
     reference = pictures["reference"]
     title = f"Where each agent stops (blue), beside {short(reference['name'])} (orange)"
-    panels = _panels(part, title, names, "readings", "posterior cost")
+    panels = _panels(part, title, names, "readings", terms.cost)
     for axes, name in zip(panels, names, strict=True):
-        own = pictures["stops"][name]
-        axes.plot(*reference["stops"], "o", color="#e69f00", alpha=0.35, markersize=5, mew=0)
+        own, other = (
+            (counts, terms.sign * np.array(costs))
+            for counts, costs in (pictures["stops"][name], reference["stops"])
+        )
+        axes.plot(*other, "o", color="#e69f00", alpha=0.35, markersize=5, mew=0)
         axes.plot(*own, "o", color="#0060a8", alpha=0.6, markersize=2.5, mew=0)
     # Rare, very small costs would squeeze the rest against the top.
     every = [costs for _, costs in [reference["stops"], *pictures["stops"].values()]]

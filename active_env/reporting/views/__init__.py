@@ -1,0 +1,1 @@
+"""How each aim's findings are put in words and pictures, one file an aim."""
