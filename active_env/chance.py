@@ -12,7 +12,7 @@ from active_env._compiled import compiled, inlined
 from active_env.arrays import Floats, Ints, Keys
 
 # Purposes 0…K−1 are the sources' noise.
-FOR_THETA, FOR_AGENT, FOR_BELIEF = -1, -2, -3
+FOR_THETA, FOR_AGENT, FOR_BELIEF, FOR_FORK = -1, -2, -3, -4
 
 
 class Stream(enum.IntEnum):
@@ -21,6 +21,7 @@ class Stream(enum.IntEnum):
     EVALUATION = 1
     TUNING = 2
     EXPERIMENT = 3
+    FORK = 4
 
     def key(self, seed: int) -> np.uint64:
         sequence = np.random.SeedSequence(seed, spawn_key=(self.value,))

@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from active_env._compiled import Ref
 from active_env.arrays import Floats, Ints, Keys
-from active_env.beliefs import draws
+from active_env.beliefs import copies, draws
 from active_env.beliefs.information import gains, mixtures
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.lookahead import Terms, explained_shares, risks
@@ -69,6 +70,14 @@ class Belief(ABC):
         """Do in Python what `refresh` could not. This may replace `arrays`."""
         raise NotImplementedError
 
+    def repeat_rows(self, runs: Ints) -> None:
+        """Give each row of the n×copies `runs` the posterior of its run's first row.
+
+        The ledger has been copied already, and `refresh` follows. By default each copy learns all
+        its readings anew, which is right for any belief, but slow.
+        """
+        copies.relearn(Ref(self.arrays), Ref(self.ledger), runs[:, 1:].flatten())  # type: ignore[arg-type]
+
     def best_guess(self, row: int) -> Floats | None:
         """The θ most likely to explain all of a row's readings, or None if one surely does."""
         return None
@@ -115,6 +124,11 @@ class Belief(ABC):
         return np.array(
             [draws.moved(*points, self.log_density(row), key, count) for row, key, points in each]
         )
+
+    def sample_truth(self, rows: Ints, keys: Keys, count: int) -> tuple[Floats, Floats]:
+        """As `sample`, with one column a draw; and the parameters to draw its readings from."""
+        theta = np.hstack(list(self.sample(rows, keys, count)), dtype=float)
+        return theta, self.problem.parameters(theta)
 
     def log_likelihood(self, sources: Ints, readings: Floats) -> Callable[[Floats], Floats]:
         """Of these readings, as a function of m×N values of θ, up to a constant."""

@@ -8,6 +8,7 @@ from scipy import special
 
 from active_env._compiled import compiled, compiled_methods, inlined
 from active_env.arrays import Floats, Ints, Keys
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.cubature import normal_rule
 from active_env.beliefs.grouped import SeparateBelief, stays_whole
 from active_env.beliefs.ledger import Ledger
@@ -90,6 +91,9 @@ class BetaBelief(SeparateBelief):
         prior_shapes = np.array([shapes[::-1] or (1, 1) for shapes in given], float)
         shapes = np.ones((self.rows, *prior_shapes.shape))
         self.arrays = Betas(self.moments, problem.uses.argmax(axis=1), prior_shapes, shapes)
+
+    def repeat_rows(self, runs: Ints) -> None:
+        repeat_rows(runs, self.arrays.shapes, self.moments.mean.T, self.moments.covariance.T)
 
     def group_points(self, rows: Ints, fine: bool) -> list[Points]:
         arms = self.arrays.shapes[rows].swapaxes(0, 1).tolist()

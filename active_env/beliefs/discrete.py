@@ -24,6 +24,7 @@ from active_env._compiled.lanes import (
 )
 from active_env.arrays import Bools, Floats, Ints
 from active_env.beliefs.base import Belief
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.cubature import even_levels
 from active_env.beliefs.information import gains
 from active_env.beliefs.information.outcomes import OutcomeTable
@@ -200,6 +201,10 @@ class DiscreteBelief(Belief):
                     logs = self.problem.likelihoods[source].log_likelihood(reading, terms)
                     arrays.logs[row, : self.count] += logs
             arrays.scored[row] = self.ledger.n_samples[row]
+
+    def repeat_rows(self, runs: Ints) -> None:
+        repeat_rows(runs, self.arrays.logs, self.arrays.scored)
+        self.arrays.is_current[runs] = False
 
     def probability(self, rows: Ints) -> Floats:
         return self.arrays.mass[rows, : self.count]

@@ -10,6 +10,7 @@ from active_env._compiled.lanes import WIDTH, Lanes, load, padded, store
 from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs import draws
 from active_env.beliefs.base import Belief
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.cubature import gamma_rule, normal_rule
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.moments import Moments
@@ -77,6 +78,9 @@ class GammaBelief(Belief):
             shape=np.ones(padded(self.rows)),
             rate=np.ones(padded(self.rows)),
         )
+
+    def repeat_rows(self, runs: Ints) -> None:
+        repeat_rows(runs, self.arrays.shape, self.arrays.rate)
 
     def points(self, rows: Ints) -> Points:
         standard = np.array([gamma_rule(shape) for shape in self.arrays.shape[rows].tolist()])

@@ -9,6 +9,7 @@ from active_env._compiled import Ref, compiled_methods, inlined, kernel
 from active_env.arrays import Floats, Ints, Keys
 from active_env.beliefs import draws, potter
 from active_env.beliefs.base import Belief
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.cubature import normal_rule
 from active_env.beliefs.ledger import Ledger, taught_counts
 from active_env.beliefs.moments import Moments
@@ -123,6 +124,9 @@ class GaussianBelief(Belief):
             totals=np.zeros((self.rows, problem.n_sources)),
         )
         self._ref = Ref(self.arrays)
+
+    def repeat_rows(self, runs: Ints) -> None:
+        repeat_rows(runs, self.arrays.mean, self.arrays.root, self.arrays.totals)
 
     def _at_scores(self, rows: Ints, scores: Floats) -> Floats:
         return np.asarray(self.arrays.mean[rows, :, None] + self.arrays.root[rows].mT @ scores)

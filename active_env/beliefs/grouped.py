@@ -13,6 +13,7 @@ from active_env._compiled.indirect import addresses, call_at
 from active_env.arrays import Bools, Floats, Ints, Keys
 from active_env.beliefs import draws
 from active_env.beliefs.base import Belief, CompiledBelief
+from active_env.beliefs.copies import repeat_ledger
 from active_env.beliefs.cubature import even_levels
 from active_env.beliefs.gaussian import GaussianBelief
 from active_env.beliefs.ledger import Ledger, new_ledger
@@ -242,6 +243,13 @@ class GroupedBelief(SeparateBelief):
     def _assist(self, group: int) -> None:
         self.members[group].assist(self._waiting[group][0][: self.arrays.n_waiting[group]].copy())
         self._connect(group)
+
+    def repeat_rows(self, runs: Ints) -> None:
+        for member, (waiting, is_waiting) in zip(self.members, self._waiting, strict=True):
+            repeat_ledger(runs, member.ledger)
+            member.repeat_rows(runs)
+            waiting[: runs.size], is_waiting[runs] = runs.ravel(), True
+        self.arrays.n_waiting[:] = runs.size
 
     def each(self) -> Iterator[tuple[int, Group, Belief]]:
         """Each group's number, its parts and sources, and its belief."""

@@ -46,7 +46,7 @@ class Episodes:
         columns = int(problem.laws.first_parameter[-1])
         histories = f"parallel episodes with a budget of {problem.budget:,}"
         checks.memory(size, 10 * problem.budget + 64 * columns, histories)
-        self.is_seeded = False
+        self.is_seeded, self.options = False, {"observation": observation, "reward": reward}
         self._build(Streams(problem, size))
 
     def _build(self, streams: Streams) -> None:
@@ -181,7 +181,7 @@ class Episodes:
                 self._streams.fill(count)
             elif answer == rules.NEEDS_OBSERVER:
                 order = rules.UPDATE | rules.OBSERVE | rules.PYTHON_HAS_OBSERVED
-                state = self._state_kind(self.kernel, rows, self.observe)
+                state = self._state_kind(self.kernel, rows, self)
                 self._batch.observations.raw[rows] = self._observer.values(state)
             else:
                 order = rules.UPDATE | order & rules.OBSERVE
@@ -277,7 +277,7 @@ class Episodes:
         """What an agent may know of these rows."""
         self.require_sound()
         rows = self._all_rows if rows is None else rows
-        state = self._state_kind(self.kernel, rows, self.observe)
+        state = self._state_kind(self.kernel, rows, self)
         self._states = [*(kept for kept in self._states if kept()), weakref.ref(state)]
         return state
 

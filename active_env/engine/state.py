@@ -1,7 +1,8 @@
 """What an agent may know of a batch of episodes."""
 
+import pkgutil
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,15 @@ Value = TypeVar("Value")
 Agent = Callable[["State"], ArrayLike]
 # Kept when a State outlives its step, as they cost next to nothing.
 _KEPT = ("n_samples", "spent", "cost", "episode", "last_source", "counts")
+
+
+class Engine(Protocol):
+    """What a State needs of its `Episodes`."""
+
+    over: Bools
+    options: dict[str, Any]
+
+    def observe(self, rows: Ints) -> Singles: ...
 
 
 class Field(Generic[Value]):
@@ -50,7 +60,7 @@ class State:
     _belief: Belief
     _ledger: Ledger
     _rows: Ints
-    _observe: Callable[[Ints], Singles]
+    _engine: Engine
     _draws: int
     _expired: bool
 
@@ -59,7 +69,7 @@ class State:
         """A subclass adds the fields of one kind of problem."""
         return True
 
-    def __init__(self, kernel: Kernel, rows: Ints, observe: Callable[[Ints], Singles]) -> None:
+    def __init__(self, kernel: Kernel, rows: Ints, engine: Engine) -> None:
         vars(self).update(
             problem=kernel.problem,
             stop=kernel.problem.stop,
@@ -67,7 +77,7 @@ class State:
             _belief=kernel.belief,
             _ledger=kernel.ledger,
             _rows=rows,
-            _observe=observe,
+            _engine=engine,
             _draws=0,
             _expired=False,
         )
@@ -266,7 +276,17 @@ class State:
     def subset(self, rows: Any) -> Self:
         """The State of some of these rows, given as for indexing. It lasts for this step."""
         self.require_current("subset")
-        return type(self)(self._kernel, self._rows[rows], self._observe)
+        return type(self)(self._kernel, self._rows[rows], self._engine)
+
+    def fork(self, copies: int = 64, seed: int = 0) -> Any:
+        """A Gymnasium vector env of n × copies episodes that go on from here, a row's adjacent.
+
+        Each has its row's history, a θ drawn from the posterior, and fresh noise. It needs no
+        `reset`, and its `state` is their State. The same episode, step and seed give the same fork.
+        """
+        self.require_current("fork")
+        # Named like Gymnasium's entry points, as the envs are built on this module.
+        return pkgutil.resolve_name("active_env.envs.futures:Futures")(self, copies, seed)
 
     @Field
     def is_masked(self) -> bool:
@@ -287,7 +307,7 @@ class State:
     @Field
     def observation(self) -> Singles:
         """n×d: what the Gymnasium env shows."""
-        return self._observe(self._rows)
+        return self._engine.observe(self._rows)
 
     @property
     def n_moments(self) -> int:

@@ -39,6 +39,7 @@ def info_of(
 class EpisodesView:
     np_random: Any
     _seeded_by: Any = None  # the generator that gave the stream's key
+    _engine_kind = Episodes
 
     def _refuse_change(self, value: object) -> NoReturn:
         raise AttributeError(
@@ -65,7 +66,7 @@ class EpisodesView:
             raise ValueError(checks.unknown("render_mode", render_mode, RENDER_MODES))
         self.render_mode: str | None = render_mode
         reward = options.pop("reward", "sparse")
-        self._episodes = Episodes(task(problem, **options), size, observation, reward)
+        self._episodes = self._engine_kind(task(problem, **options), size, observation, reward)
         self._has_masks = self.problem.has_masks
         self.features = self._episodes.features
         self.feature_names = [feature.name for feature in self.features]

@@ -8,7 +8,9 @@ from scipy import special
 
 from active_env._compiled.lanes import padded
 from active_env.arrays import Floats, Ints, Keys
+from active_env.beliefs import draws
 from active_env.beliefs.base import NOT_STARTED, Belief
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.ledger import Ledger, taught_counts
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
@@ -27,6 +29,8 @@ from active_env.selection.information import as_normals, field_information
 from active_env.selection.particles import CandidateParticles
 from active_env.selection.posterior import ModelPosterior, SelectionArrays
 from active_env.selection.problem import ModelSelection
+
+_RULED_OUT = 1e-12
 
 
 class SelectionBelief(Belief):
@@ -78,6 +82,16 @@ class SelectionBelief(Belief):
             for particles in self._particles.values():
                 particles.catch_up(row, assisted[row])
             assisted[row] = n_samples[row]
+
+    def repeat_rows(self, runs: Ints) -> None:
+        if self._particles:
+            super().repeat_rows(runs)
+            return
+        arrays, fields = self.arrays, self.fields
+        repeat_rows(runs, *arrays.posterior, arrays.learned, arrays.assisted, arrays.totals)
+        repeat_rows(
+            runs, fields.log_evidence, fields.weight, fields.mean, fields.variance, fields.root
+        )
 
     @functools.cached_property
     def _catch_all(self) -> CatchAll:
@@ -161,9 +175,9 @@ class SelectionBelief(Belief):
         priors, count = self.fields.priors, self.problem.n_sources
         weights, means, _ = self._mixture(np.array([row]))
         for (slot, model), weight in np.ndenumerate(weights[0]):
-            if weight > 1e-12 and model in self._particles:
+            if weight > _RULED_OUT and model in self._particles:
                 yield weight, self._particles[model].field(row)
-            elif weight > 1e-12:
+            elif weight > _RULED_OUT:
                 own = np.s_[priors.first[model] : priors.first[model + 1], :count]
                 root = self.fields.root[row, slot][own]
                 root = drifted_root(priors.root[own], root) if priors.drift else root
@@ -176,7 +190,17 @@ class SelectionBelief(Belief):
 
     def sample(self, rows: Ints, keys: Keys, count: int) -> Floats:
         pairs = zip(map(self._components, rows), keys, strict=True)
-        return np.array([mixture_sample(*pair, count) for pair in pairs])
+        return np.array([mixture_sample(*pair, count)[0] for pair in pairs])
+
+    def sample_truth(self, rows: Ints, keys: Keys, count: int) -> tuple[Floats, Floats]:
+        """Each field comes with the model that it was drawn from, and a seed for its drift."""
+        truths, drifts = [], draws.levels(keys, 1, count)
+        for row, key, drift in zip(rows, keys, drifts, strict=True):
+            fields, components = mixture_sample(self._components(row), key, count)
+            models = np.nonzero(self._mixture(row[None])[0][0] > _RULED_OUT)[1]
+            truths.append(np.vstack([fields, models[components], drift]))
+        parameters = np.hstack(truths)
+        return parameters[:-2], parameters
 
     def information_gain(self, rows: Ints) -> Floats:
         gains = np.empty((len(rows), self.problem.n_sources))

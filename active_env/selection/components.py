@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from active_env.arrays import Floats
+from active_env.arrays import Floats, Ints
 from active_env.beliefs import draws
 from active_env.beliefs.cubature import normal_rule
 from active_env.beliefs.points import Points
@@ -63,11 +63,12 @@ def mixture_mean(components: Components, function: Callable[[Floats], Floats]) -
     return np.asarray(np.average(means, axis=0, weights=weights))
 
 
-def mixture_sample(components: Components, key: np.uint64, count: int) -> Floats:
-    """K×count draws."""
+def mixture_sample(components: Components, key: np.uint64, count: int) -> tuple[Floats, Ints]:
+    """K×count draws, and the component of each."""
     weights, fields = zip(*components, strict=True)
     rng = np.random.default_rng(key)
     counts = rng.multinomial(count, np.divide(weights, sum(weights)))
     keys = rng.integers(2**63, size=len(fields), dtype=np.uint64)
     parts = [one.sample(*own) for one, *own in zip(fields, keys, counts, strict=True) if own[1]]
-    return rng.permutation(np.hstack(parts), axis=1)
+    order = rng.permutation(count)
+    return np.hstack(parts)[:, order], np.arange(len(counts)).repeat(counts)[order]

@@ -111,6 +111,10 @@ class Kernel:
         """These rows' masks or θ have changed without a reading."""
         self._found.stamps[rows] = 0
 
+    def repeat_rows(self, runs: Ints) -> None:
+        """See `Belief.repeat_rows`."""
+        self.belief.repeat_rows(runs)
+
     def gain(self, rows: Ints) -> Floats:
         return self.problem.aim.gain(self.belief, rows)
 

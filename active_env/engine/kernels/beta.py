@@ -29,6 +29,7 @@ from active_env._compiled.lanes import (
 from active_env.arrays import Floats, Ints, Singles
 from active_env.beliefs.base import Belief
 from active_env.beliefs.beta import BetaBelief, Betas
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.ledger import Ledger
 from active_env.beliefs.moments import Moments
 from active_env.engine.features import (
@@ -227,6 +228,10 @@ class BetaBestKernel(Kernel):
             features += [gain_feature(k), count_feature(k)]
             features += [Feature(f"{name}[{k}]", source=k) for name in Best.part_feature_names]
         return features if self.problem.allowed is None else None
+
+    def repeat_rows(self, runs: Ints) -> None:
+        super().repeat_rows(runs)
+        repeat_rows(runs, self._arrays.belief.tables)
 
     def gain(self, rows: Ints) -> Floats:
         gains = np.empty((len(rows), self.problem.n_sources))
