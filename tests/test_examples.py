@@ -102,3 +102,23 @@ def test_effective_dose():
         assert results["Myopic"].posterior_cost[episode] == pytest.approx(variance, rel=0.03)
     saving = results.difference("Random", "Myopic", on="posterior_cost")
     assert saving.mean > saving.margin
+
+
+def test_quest_plus():
+    example = run("quest_plus.py")
+    axes = np.meshgrid(*example["GRID"].values(), indexing="ij")
+    threshold, slope, lapse = (axis.ravel() for axis in axes)
+    seen = stats.weibull_min.cdf(10 ** ((np.arange(-40, 1)[:, None] - threshold) / 20), slope)
+    right = 0.5 + (0.5 - lapse) * seen
+    chances, results = np.array([1 - right, right]).clip(0), example["results"]
+    for episode, history in enumerate(results["MaxInformation"].history[:2]):
+        mass = np.full(len(slope), 1 / len(slope))
+        for level, answer in history:  # Watson's rule: the least expected entropy
+            joint = chances * mass
+            entropy = (special.entr(joint).sum(axis=2) - special.entr(joint.sum(axis=2))).sum(0)
+            assert entropy[level] < entropy.min() + 1e-5
+            mass = joint[int(answer), level] / joint[int(answer), level].sum()
+        learned = np.log(len(mass)) - special.entr(mass).sum()
+        assert results["MaxInformation"].posterior_cost[episode] == pytest.approx(-learned)
+    lead = results.difference("staircase", "MaxInformation")
+    assert lead.mean > lead.margin
