@@ -32,6 +32,10 @@ def staircase(state):
 
 
 if __name__ == "__main__":
-    print(results := ae.evaluate(problem, [ae.agents.MaxInformation(), staircase], 200, history=True))
+    print(
+        results := ae.evaluate(problem, [ae.agents.MaxInformation(), staircase], 200, history=True)
+    )
     for name, result in results.items():
-        print(f"{name}: the threshold is off by {(result.estimate - result.theta)[:, 0].std():.2f} dB")
+        print(
+            f"{name}: the threshold is off by {(result.estimate - result.theta)[:, 0].std():.2f} dB"
+        )

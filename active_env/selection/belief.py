@@ -25,12 +25,13 @@ from active_env.selection.components import (
 from active_env.selection.curves import GaussianCurves
 from active_env.selection.fields import HYPOTHESES, new_fields
 from active_env.selection.goodness_of_fit import CatchAll
-from active_env.selection.information import as_normals, field_information
+from active_env.selection.normals import as_normals, field_information, with_noise
 from active_env.selection.particles import CandidateParticles
 from active_env.selection.posterior import ModelPosterior, SelectionArrays
 from active_env.selection.problem import ModelSelection
 
 _RULED_OUT = 1e-12
+_ROWS_AT_A_TIME = 32
 
 
 class SelectionBelief(Belief):
@@ -127,7 +128,21 @@ class SelectionBelief(Belief):
         return gains.divergences(*self._views(rows), self.problem.noise**2)
 
     def error_reduction(self, rows: Ints) -> Floats:
-        return gains.gains(*self._views(rows), self.fields.priors.noise, self.problem.outliers)
+        if not (self._particles or self.problem.outliers):
+            return gains.gains(*self._views(rows), self.problem.noise**2)
+        parts = []
+        for some in np.split(rows, range(_ROWS_AT_A_TIME, len(rows), _ROWS_AT_A_TIME)):
+            normals, models = self._normals(some)
+            readings = with_noise(normals, *self._noise)
+            models = np.resize(models, readings.shape[2])
+            parts.append(gains.mixture_gains(readings, models, self.arrays.posterior.leader[some]))
+        return np.concatenate(parts)
+
+    @property
+    def _noise(self) -> tuple[Floats, Floats]:
+        """The shares of sound and, if there are any, of wild readings, and their variances."""
+        shares = np.array([1 - self.problem.outliers, self.problem.outliers])
+        return shares[shares > 0], self.fields.priors.noise[shares > 0, : self.problem.n_sources]
 
     def mean(self, rows: Ints) -> Floats:
         return np.asarray(np.einsum("nm,nmk->nk", self.probability(rows), self.model_mean(rows)))
@@ -138,6 +153,21 @@ class SelectionBelief(Belief):
         weights = fields.weight[rows].swapaxes(1, 2) * self.probability(rows)[:, None]
         place = np.s_[rows, : weights.shape[1], :, : self.problem.n_sources]
         return weights, fields.mean[place], fields.variance[place]
+
+    def _normals(self, rows: Ints) -> tuple[Floats, Ints]:
+        """The field at each location as C normals (3×n×C×K), and the model that each is of."""
+        weights, means, variances = self._mixture(rows)
+        normals = np.array(np.broadcast_arrays(weights[..., None], means, variances))
+        parts = []
+        for model in range(weights.shape[2]):
+            if particles := self._particles.get(model):
+                fields = map(particles.field, rows)
+                each = map(as_normals, self.probability(rows)[:, model], fields)
+                parts.append(np.stack(list(each), axis=1))
+            else:
+                parts.append(normals[:, :, :, model])
+        models = np.arange(len(parts)).repeat([part.shape[2] for part in parts])
+        return np.concatenate(parts, axis=2), models
 
     def covariance(self, rows: Ints) -> Floats:
         priors, count = self.fields.priors, self.problem.n_sources
@@ -156,17 +186,16 @@ class SelectionBelief(Belief):
         return total
 
     def quantiles(self, rows: Ints, levels: Floats) -> Floats:
-        weights, means, variances = self._mixture(rows)
-        means, sds = means[..., None], np.sqrt(variances)[..., None] + 1e-300
+        weights, means, variances = self._normals(rows)[0][..., None]
+        sds = np.sqrt(variances) + 1e-300
         each = means + sds * special.ndtri(np.clip(levels, 1e-300, 1 - 1e-16))
-        counted = weights[..., None, None] > 0
-        low = each.min(axis=(1, 2), where=counted, initial=np.inf)
-        high = each.max(axis=(1, 2), where=counted, initial=-np.inf)
+        low = each.min(axis=1, where=weights > 1e-200, initial=np.inf)
+        high = each.max(axis=1, where=weights > 1e-200, initial=-np.inf)
         for _ in range(50):
             middle = (low + high) / 2
             with np.errstate(over="ignore"):
-                below = special.ndtr((middle[:, None, None] - means) / sds)
-            too_low = np.einsum("nhm,nhmkq->nkq", weights, below) < levels
+                below = special.ndtr((middle[:, None] - means) / sds)
+            too_low = (weights * below).sum(axis=1) < levels
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         return np.where(levels == 0, -np.inf, np.where(levels == 1, np.inf, high))
 
@@ -203,13 +232,8 @@ class SelectionBelief(Belief):
         return parameters[:-2], parameters
 
     def information_gain(self, rows: Ints) -> Floats:
-        gains = np.empty((len(rows), self.problem.n_sources))
-        for place, row in enumerate(rows):
-            normals = [as_normals(*component) for component in self._components(row)]
-            gains[place] = field_information(
-                np.hstack(normals), self.fields.priors.noise, self.problem.outliers
-            )
-        return gains
+        each = (self._normals(row[None])[0][:, 0] for row in rows)
+        return np.array([field_information(normals, *self._noise) for normals in each])
 
     def points(self, rows: Ints) -> Points:
         raise ValueError("in model selection, use state.model_mean and state.model_variance")

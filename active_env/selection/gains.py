@@ -1,19 +1,14 @@
-"""What one more reading at each location would tell of the models.
-
-Each model's view of the field there is taken as one normal. That is exact for linear models and
-Gaussian processes without outliers.
-"""
+"""What one more reading at each location would tell of the models."""
 
 import math
 
 import numpy as np
 
-from active_env._compiled import compiled, inlined
+from active_env._compiled import compiled, inlined, outlined
 from active_env._compiled.lanes import Lanes
-from active_env.arrays import Floats
+from active_env.arrays import Floats, Ints
 
-# In SDs about each model's mean. With outliers, the leader changes at no closed-form reading.
-_EXTRA_CUTS = np.array([-5, -4, -3.5, -3, -2.5, -2, 2, 2.5, 3, 3.5, 4, 5])
+_NEGLIGIBLE = 1e-9  # a normal's weight in a mixture
 
 
 @inlined
@@ -39,44 +34,98 @@ def divergences(probability: Floats, mean: Floats, variance: Floats, noise: Floa
 
 
 @compiled
-def gains(
-    probability: Floats, mean: Floats, variance: Floats, noise: Floats, outliers: float
-) -> Floats:
-    """n×K: the expected fall in the chance of error. `noise` is 2×K variances, sound and wild.
+def gains(probability: Floats, mean: Floats, variance: Floats, noise: Floats) -> Floats:
+    """n×K: the expected fall in the chance of error, where each model predicts one normal.
 
     Between the readings at which two models tie, one model wins throughout. The gain adds up how
     far it beats today's leader on each such stretch.
     """
     count, models, locations = mean.shape
-    out = np.zeros((count, locations))
-    cuts = np.empty(models * (2 * models + len(_EXTRA_CUTS)) + 1)
-    sd, before = np.empty((2, models)), np.empty((2, models))
-    kinds = 2 if outliers else 1
+    out, cuts = np.zeros((count, locations)), np.empty(models * models + 1)
+    sd, before = np.empty(models), np.empty(models)
     for row in range(count):
         chances, leader = probability[row], probability[row].argmax()
         for k in range(locations):
-            used = 0
-            for wild in range(kinds):
-                for model in range(models):
-                    sd[wild, model] = math.sqrt(variance[row, model, k] + noise[wild, k])
-                    before[wild, model] = -math.inf
-                used = _add_ties(chances, mean[row, :, k], sd[wild], cuts, used)
-            for model in range(models if outliers else 0):
-                for offset in _EXTRA_CUTS:
-                    used = _insert(cuts, used, mean[row, model, k] + offset * sd[0, model])
+            for model in range(models):
+                sd[model], before[model] = math.sqrt(variance[row, model, k] + noise[k]), -math.inf
+            used = _add_ties(chances, mean[row, :, k], sd, cuts)
             cuts[used] = math.inf
             for cut in range(used + 1 if used else 0):
                 best, leaders = 0.0, 0.0
                 for model in range(models):
-                    mass = 0.0
-                    for wild in range(kinds):
-                        upto = (cuts[cut] - mean[row, model, k]) / sd[wild, model]
-                        share = outliers if wild else 1 - outliers
-                        mass += chances[model] * share * _between(before[wild, model], upto)
-                        before[wild, model] = upto
+                    upto = (cuts[cut] - mean[row, model, k]) / sd[model]
+                    mass = chances[model] * _between(before[model], upto)
+                    before[model] = upto
                     best, leaders = max(best, mass), mass if model == leader else leaders
                 out[row, k] += best - leaders
     return out
+
+
+@compiled
+def mixture_gains(normals: Floats, models: Ints, leaders: Ints) -> Floats:
+    """As `gains`, from the weights, means and variances (3×n×C×K) of normals of the `models`."""
+    _, count, size, locations = normals.shape
+    out, densities = np.zeros((count, locations)), np.empty((2, models[-1] + 1))
+    kept, owners = np.empty((size, 3)), np.empty(size, np.int64)
+    for row in range(count):
+        for k in range(locations):
+            used = 0
+            for one in range(size):
+                if normals[0, row, one, k] > _NEGLIGIBLE:
+                    kept[used, 0], kept[used, 1] = normals[0, row, one, k], normals[1, row, one, k]
+                    kept[used, 2], owners[used] = math.sqrt(normals[2, row, one, k]), models[one]
+                    used += 1
+            out[row, k] = _mixture_gain(kept[:used], owners, leaders[row], densities)
+    return out
+
+
+@outlined
+def _mixture_gain(normals: Floats, models: Ints, leader: int, densities: Floats) -> float:
+    """The ties are found on a grid of readings that is as fine as the nearest normal is narrow."""
+    reading, end = math.inf, -math.inf
+    for one in range(len(normals)):
+        reading = min(reading, normals[one, 1] - 8 * normals[one, 2])
+        end = max(end, normals[one, 1] + 8 * normals[one, 2])
+    gain, start, before, now = 0.0, -math.inf, densities[0], densities[1]
+    winner, step = _likeliest(normals, models, reading, before)
+    while reading < end:
+        rival, next_step = _likeliest(normals, models, reading + step, now)
+        if rival != winner:
+            behind = math.log(before[winner] / before[rival])
+            tie = reading + step * behind / (behind + math.log(now[rival] / now[winner]) + 1e-300)
+            gain += _lead(normals, models, winner, leader, start, tie)
+            start = tie
+        winner, reading, step, before, now = rival, reading + step, next_step, now, before
+    return gain + _lead(normals, models, winner, leader, start, math.inf)
+
+
+@outlined
+def _likeliest(normals: Floats, models: Ints, reading: float, density: Floats) -> tuple[int, float]:
+    """Fill in each model's density of a reading. Give the highest, and the grid's next step."""
+    for model in range(len(density)):
+        density[model] = 1e-300
+    highest, step = 0, math.inf
+    for one in range(len(normals)):
+        sd, model = normals[one, 2], models[one]
+        score = abs(reading - normals[one, 1]) / sd
+        density[model] += normals[one, 0] / sd * math.exp(-0.5 * min(score, 30.0) ** 2)
+        highest = model if density[model] > density[highest] else highest
+        step = min(step, sd * max(0.4, score / 12))
+    return highest, max(step, 1e-15 * abs(reading))
+
+
+@outlined
+def _lead(
+    normals: Floats, models: Ints, winner: int, leader: int, low: float, high: float
+) -> float:
+    """How far one model's mass between two readings passes the leader's."""
+    lead = 0.0
+    for one in range(len(normals)):
+        sign = int(models[one] == winner) - int(models[one] == leader)
+        if sign:
+            mean, sd = normals[one, 1], normals[one, 2]
+            lead += sign * normals[one, 0] * _between((low - mean) / sd, (high - mean) / sd)
+    return max(lead, 0.0)
 
 
 @inlined
@@ -101,8 +150,9 @@ def _insert(cuts: Floats, used: int, cut: float) -> int:
 
 
 @inlined
-def _add_ties(chances: Floats, mean: Floats, sd: Floats, cuts: Floats, used: int) -> int:
-    """Add the readings at which two weighted normal densities are equal, in order."""
+def _add_ties(chances: Floats, mean: Floats, sd: Floats, cuts: Floats) -> int:
+    """List the readings at which two weighted normal densities are equal, and count them."""
+    used = 0
     for one in range(len(chances)):
         for other in range(one):
             # a z² + 2 b z + c = 0, in SDs from the first model's mean.

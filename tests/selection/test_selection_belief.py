@@ -1,5 +1,7 @@
 """The model-selection posterior against the joint density of the readings."""
 
+import itertools
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -115,6 +117,37 @@ def test_quantiles_invert_the_mixture():
     np.testing.assert_allclose((state.model_probability[0] @ each).T, [[0.01, 0.5, 0.9]] * 21)
 
 
+def test_the_gain_after_a_reading_that_may_be_wild_matches_all_hypotheses():
+    sources, readings = np.array([3, 3, 15]), np.array([6.0, -2.0, 1.0])
+    state = told(ae.task("ModelSelection-v0", outliers=0.2), sources, readings)
+    y, joint = np.linspace(-80, 80, 8001)[:, None], np.zeros((2, 8001, 21))
+    for model, wild in itertools.product((0, 1), itertools.product((0, 1), repeat=3)):
+        covariance = DEFAULT[model].covariance
+        seen = covariance[np.ix_(sources, sources)] + np.diag(np.where(wild, 100, 1))
+        weight = stats.multivariate_normal(cov=seen).pdf(readings) * 0.25 ** sum(wild)
+        slopes = np.linalg.solve(seen, covariance[sources])
+        variance = np.diag(covariance) - (slopes * covariance[sources]).sum(axis=0)
+        for share, noise in (0.8, 1), (0.2, 100):
+            joint[model] += (
+                weight * share * stats.norm.pdf(y, readings @ slopes, (variance + noise) ** 0.5)
+            )
+    joint /= joint.sum(axis=(0, 1))
+    gain = joint.max(axis=0).sum(axis=0) - joint.sum(axis=1).max(axis=0)
+    np.testing.assert_allclose(state.gain[0], gain, atol=2e-5, rtol=2e-3)
+
+
+def test_a_nonlinear_model_with_two_peaks_has_their_quantiles_and_gain():
+    wave = ae.NonlinearModel(lambda x, a: 6 * np.tanh(8 * a) + x, stats.norm())
+    flat = ae.LinearModel(lambda x: [1], sd=1)
+    state = ae.Experiment(ae.ModelSelection([flat, wave], X[:2], noise=0.5, c=1)).state
+    even = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+    fields = np.array([even, 6 * np.tanh(8 * even) - 1])
+    levels = [0.05, 0.15, 0.5, 0.85, 0.95]
+    np.testing.assert_allclose(state.quantile(levels)[0, 0], np.quantile(fields, levels), atol=0.1)
+    density = stats.norm.pdf(np.linspace(-10, 10, 401)[:, None, None], fields, 0.5).mean(axis=2)
+    assert state.gain[0, 0] == pytest.approx(0.05 * density.max(axis=1).sum() / 2 - 0.5, rel=0.02)
+
+
 @pytest.mark.parametrize(("models", "outliers"), [(2, 0), (3, 0), (2, 0.05)])
 @pytest.mark.parametrize("count", [0, 3, 12])
 def test_gain_and_divergence_match_integrals_over_the_reading(models, outliers, count):
@@ -129,7 +162,8 @@ def test_gain_and_divergence_match_integrals_over_the_reading(models, outliers, 
     sound, wild = (stats.norm.logpdf(y, mean, np.sqrt(variance + sd**2)) for sd in (0.8, 8))
     joint = chance[:, None] * ((1 - outliers) * np.exp(sound) + outliers * np.exp(wild))
     gain = 0.01 * joint.max(axis=1).sum(axis=0) - chance.max()
-    np.testing.assert_allclose(state.gain[0], gain, atol=1e-3 if outliers else 2e-6)
+    if not (outliers and count):  # else a model predicts more than one normal
+        np.testing.assert_allclose(state.gain[0], gain, atol=5e-5 if outliers else 2e-6)
     apart = 0.01 * (np.exp(sound)[:, :, None] * (sound[:, :, None] - sound[:, None])).sum(axis=0)
     expected = np.einsum("i,j,ijk->k", chance, chance, apart)
     np.testing.assert_allclose(state.divergence[0], expected, atol=1e-6)

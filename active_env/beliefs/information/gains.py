@@ -1,7 +1,8 @@
 """The mutual information of θ and one more reading, from a posterior's weighted points."""
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -11,21 +12,28 @@ from active_env.beliefs.draws import pick
 from active_env.beliefs.information import readings
 from active_env.beliefs.information.outcomes import OutcomeTable
 from active_env.beliefs.points import Points
+from active_env.problem import Problem
 from active_env.problem.likelihoods.laws import FINITE
-
-if TYPE_CHECKING:
-    from active_env.beliefs.base import Belief
 
 _MANY, _MOST = 8192, 2**18
 
 
-def from_points(belief: "Belief", rows: Ints, sources: Ints, fine: bool = False) -> Floats:
+class HasPoints(Protocol):
+    """The part of `Belief` that is used here."""
+
+    problem: Problem
+
+    def fine_points(self, rows: Ints) -> Points: ...
+    def batches(self, rows: Ints, fine: bool = False) -> Iterator[tuple[Ints, Points]]: ...
+
+
+def from_points(belief: HasPoints, rows: Ints, sources: Ints, fine: bool = False) -> Floats:
     """Row × source. On a line, the points are always the fine ones."""
     fine = fine or belief.problem.prior.size == 1
     return np.concatenate([_gains(belief, *batch, sources) for batch in belief.batches(rows, fine)])
 
 
-def _gains(belief: "Belief", rows: Ints, points: Points, sources: Ints) -> Floats:
+def _gains(belief: HasPoints, rows: Ints, points: Points, sources: Ints) -> Floats:
     problem, gains = belief.problem, np.empty((len(rows), len(sources)))
     is_finite, masses = problem.laws.family[sources] == FINITE, points.matrix()
     many = functools.lru_cache(16)(lambda place: _equally_likely(belief, int(rows[place])))
@@ -42,7 +50,7 @@ def _gains(belief: "Belief", rows: Ints, points: Points, sources: Ints) -> Float
     )
 
 
-def _equally_likely(belief: "Belief", row: int) -> tuple[Floats, int]:
+def _equally_likely(belief: HasPoints, row: int) -> tuple[Floats, int]:
     """Evenly spread θ, and how many of them stand for one point of a continuous posterior."""
     theta, mass, _ = belief.fine_points(np.array([row]))
     is_continuous, distinct = bool(belief.problem.prior.parts), 1 / (mass @ mass)

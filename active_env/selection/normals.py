@@ -1,10 +1,13 @@
-"""The information about the field in one more reading: H(reading) − H(noise)."""
+"""The field and its readings at each location, as mixtures of normals.
+
+An array of normals has their weights, means and variances on its first axis.
+"""
 
 import numpy as np
 from scipy import special
 
 from active_env.arrays import Floats
-from active_env.selection.components import NormalField, PointField
+from active_env.selection.components import PointField
 
 _CUTS = np.array([-7, -4.5, -3, -1.5, 0, 1.5, 3, 4.5, 7])  # in SDs about each mean
 _MOST_CUT = 24  # the heaviest normals, and the widest, set where the integral is cut
@@ -26,10 +29,8 @@ def mixture_entropy(weights: Floats, means: Floats, variances: Floats) -> Floats
     return np.asarray(np.einsum("n,nck,ck->k", shares, special.entr(density), widths))
 
 
-def as_normals(weight: float, field: NormalField | PointField) -> Floats:
-    """A field as a few normals at each location: their weights, means and variances."""
-    if isinstance(field, NormalField):
-        return np.array([[weight + 0 * field.mean], [field.mean], [(field.root**2).sum(axis=0)]])
+def as_normals(weight: float, field: PointField) -> Floats:
+    """3×C×K: one normal for each stratum of the particles' values at each location."""
     values, mass = field.points(fine=False)
     order = values.argsort(axis=1)
     values, mass = np.take_along_axis(values, order, axis=1), mass[order]
@@ -45,14 +46,17 @@ def as_normals(weight: float, field: NormalField | PointField) -> Floats:
     return np.reshape([weight * weights, means, variances], (3, -1, size)).swapaxes(1, 2)
 
 
-def field_information(normals: Floats, noise: Floats, outliers: float) -> Floats:
-    """K values, from the field's weights, means and variances, and the noise's two variances."""
-    weights, means, variances = normals
-    shares = np.array([1 - outliers, outliers])[: 1 + bool(outliers), None]
-    noise, count = noise[: len(shares), : means.shape[1]], len(shares)
-    entropy = mixture_entropy(
-        np.concatenate(shares[:, None] * weights),
-        np.tile(means, (count, 1)),
-        np.concatenate(noise[:, None] + variances),
-    )
-    return np.maximum(entropy - mixture_entropy(shares + 0 * noise, 0 * noise, noise), 0)
+def with_noise(normals: Floats, shares: Floats, variances: Floats) -> Floats:
+    """The normals of a reading, where the noise has these shares of these variances by location."""
+    weight, mean, variance = normals
+    kinds = zip(shares, variances, strict=True)
+    return np.concatenate([[weight * share, mean, variance + own] for share, own in kinds], axis=-2)
+
+
+def field_information(normals: Floats, shares: Floats, variances: Floats) -> Floats:
+    """K: the information about the field in a reading, H(reading) − H(noise)."""
+    known = np.zeros_like(normals[:, :1])
+    known[0] = 1
+    fields = normals[:, normals[0].max(axis=1) > 1e-12], known
+    reading, noise = (mixture_entropy(*with_noise(one, shares, variances)) for one in fields)
+    return np.maximum(reading - noise, 0)
