@@ -1,10 +1,10 @@
 from . import agents as agents
 from .engine.one_episode import per_episode as per_episode
 from .engine.state import State as State
-from .evaluation.adapters import from_network as from_network
 from .evaluation.comparison import evaluate as evaluate
 from .evaluation.curve import LearningCurve as LearningCurve
 from .evaluation.diagnosis import diagnose as diagnose
+from .evaluation.networks import from_network as from_network
 from .evaluation.report import Benchmark as Benchmark
 from .evaluation.results import Results as Results
 from .evaluation.suite import benchmark as benchmark

@@ -9,7 +9,7 @@ from active_env.solvers import Solution, solve
 class Optimal:
     """Takes the action with the least optimal cost-to-go. It solves each problem that it meets."""
 
-    has_memory = False
+    has_memory, sees_posterior = False, True
 
     def __init__(self) -> None:
         self._solution: Solution | None = None
@@ -20,7 +20,7 @@ class Optimal:
         return self
 
     def _solved(self, problem: Problem) -> Solution:
-        if self._solution is None or self._solution.problem is not problem:
+        if self._solution is None or self._solution.problem is not problem.unmarked:
             self._solution = solve(problem)
         return self._solution
 

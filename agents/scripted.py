@@ -22,6 +22,8 @@ class Scripted:
     c × gain / price, for the source picked.
     """
 
+    sees_posterior = True
+
     def __init__(self, pick: Pick, stop: stops.Stop) -> None:
         if not callable(pick) or not callable(stop):
             raise TypeError(f"pick and stop must be functions, not {pick!r} and {stop!r}")
@@ -44,7 +46,7 @@ class Scripted:
             stop = self.stop if problem.beta is None else stops.cost_below(problem.beta)
             stop = _never if problem.readings else stops.on_problem(stop, problem)
             if isinstance(stop, stops.Threshold) and stop.setting is None:
-                setting = tuning.setting(problem, self.tuning_name, self.choose, stop)
+                setting = tuning.setting(problem.unmarked, self.tuning_name, self.choose, stop)
                 stop = dataclasses.replace(stop, setting=setting)
             self._prepared = problem, stop
         return self._prepared[1]

@@ -25,6 +25,8 @@ def main():
     shipped = json.loads(tuning.SHIPPED.read_text(encoding="utf-8"))
     for name in sys.argv[1:] or ae.task_ids("all"):
         problem, settings = ae.task(name), {}
+        if problem.observation == "raw":  # scripted agents play it as they do the task itself
+            continue
         episodes = int(np.clip(100_000 / effort(problem), 1000, 100_000))
         for agent in candidates(problem):
             if isinstance(agent.stop, stops.Threshold) and agent.stop.setting is None:

@@ -33,7 +33,7 @@ def entry(name):
         f"{problem.n_sources} sources, c = {problem.c:g}, budget {problem.budget}. "
         f"The observation has {len(env.feature_names)} values: "
         f"{', '.join(f'`{feature}`' for feature in features)}.\n\n"
-        f"![An episode of {name}](images/{name}.png)\n"
+        f"![An episode of {name}](images/{name.replace('Raw-', '-')}.png)\n"
     )
 
 
@@ -52,4 +52,5 @@ def draw(name):
 if __name__ == "__main__":
     (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
     for name in ae.task_ids("all"):
-        draw(name)
+        if "Raw-" not in name:
+            draw(name)

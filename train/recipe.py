@@ -53,6 +53,8 @@ class Settings:
             raise ValueError(checks.unknown("algorithm", algorithm, DEFAULT_STEPS))
         if observation not in OBSERVATIONS:
             raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
+        if "raw" in (observation, problem.observation):
+            raise ValueError("the recipe takes summaries: train on raw readings with make_vec_env")
         if steps is None:  # fewer where a step is slow
             steps = int(round(DEFAULT_STEPS[name] / np.clip(effort(problem) / 25, 1, 10), -4))
         return cls(name, observation, checks.whole("steps", steps, 1, MAX_STEPS), checks.seed(seed))

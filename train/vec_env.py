@@ -26,7 +26,7 @@ class ActiveVecEnv(EpisodesView, VecEnv):
         self,
         problem: Problem | str,
         num_envs: int,
-        observation: str = "summary",
+        observation: str | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:

@@ -41,13 +41,16 @@ class Episodes:
         if reward == "dense" and problem.beta:
             raise ValueError("dense rewards pay c times each change in C, so they need c, not beta")
         self._goal = rules.goal_of(problem, is_dense=reward == "dense")
-        self.problem, self._observer_kind = problem, observer_named(observation)
+        self.problem, self._observer_kind = (
+            problem.shown_as(observation),
+            observer_named(observation),
+        )
         self.size = size = checks.whole("the number of parallel episodes", size, 1, MAX_ROWS)
         columns = int(problem.laws.first_parameter[-1])
         histories = f"parallel episodes with a budget of {problem.budget:,}"
         checks.memory(size, 10 * problem.budget + 64 * columns, histories)
         self.is_seeded, self.options = False, {"observation": observation, "reward": reward}
-        self._build(Streams(problem, size))
+        self._build(Streams(self.problem, size))
 
     def _build(self, streams: Streams) -> None:
         problem, size = self.problem, self.size
@@ -65,6 +68,7 @@ class Episodes:
             kernel=self.kernel.arrays(),
             queue=streams.queue,
             observations=new_observations(self.features, size, self._observer.is_fused, is_summary),
+            last_reading=self._observer.last_reading,
             theta=theta,
             parameters=parameters,
             over=np.ones(padded(size), bool),

@@ -22,10 +22,10 @@ from active_env._compiled.lanes import (
 )
 from active_env.arrays import Ints, Singles
 from active_env.beliefs.ledger import Ledger
+from active_env.engine.readings import BOUND
 from active_env.problem import Problem
 from active_env.problem.groups import MAX_LINKED
 
-BOUND = 10.0
 FEW_VALUES = 64  # of a Discrete prior: the observation shows each one's probability
 # Added to c·gain/price before its logarithm: smaller gains are all equally useless.
 GAIN_FLOOR = 0.02

@@ -11,6 +11,7 @@ from active_env.beliefs.ledger import Ledger
 from active_env.chance import random_bits
 from active_env.engine.features import Observations
 from active_env.engine.kernels.base import CompiledKernel
+from active_env.engine.readings import LastReading
 from active_env.problem import Problem
 from active_env.problem.likelihoods.laws import Laws
 
@@ -63,6 +64,7 @@ class Batch(NamedTuple):
     kernel: CompiledKernel
     queue: Queue
     observations: Observations
+    last_reading: LastReading
     # By row, which is the last axis of `theta` and `report`:
     theta: Floats
     parameters: Floats
@@ -185,9 +187,12 @@ def advance(batch: Batch, count: int, order: int) -> int:
         return NEEDS_ASSISTANCE
     _settle(batch)
     if observe:
-        if not is_fused and not order & PYTHON_HAS_OBSERVED:
+        if batch.last_reading.width:
+            batch.last_reading.update(batch.ledger, batch.rows[:count], batch.observations.values)
+        elif is_fused or order & PYTHON_HAS_OBSERVED:
+            batch.observations.finish()
+        else:
             return NEEDS_OBSERVER
-        batch.observations.finish()
         for source in range(min(len(batch.lone_mask), len(batch.ledger.once))):
             batch.lone_mask[source] = batch.ledger.available[0, source]
     return DONE

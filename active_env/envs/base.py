@@ -9,7 +9,7 @@ from active_env import checks
 from active_env.arrays import Bools, Ints
 from active_env.engine import rules
 from active_env.engine.episodes import Episodes
-from active_env.engine.features import BOUND
+from active_env.engine.readings import BOUND
 from active_env.engine.state import State
 from active_env.problem import Problem
 from active_env.tasks import task
@@ -55,7 +55,7 @@ class EpisodesView:
         self,
         problem: Problem | str | None,
         size: int,
-        observation: str,
+        observation: str | None,
         render_mode: str | None,
         options: dict[str, Any],
     ) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
@@ -66,7 +66,9 @@ class EpisodesView:
             raise ValueError(checks.unknown("render_mode", render_mode, RENDER_MODES))
         self.render_mode: str | None = render_mode
         reward = options.pop("reward", "sparse")
-        self._episodes = self._engine_kind(task(problem, **options), size, observation, reward)
+        problem = task(problem, **options)
+        observation = observation or problem.observation
+        self._episodes = self._engine_kind(problem, size, observation, reward)
         self._has_masks = self.problem.has_masks
         self.features = self._episodes.features
         self.feature_names = [feature.name for feature in self.features]

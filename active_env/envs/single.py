@@ -21,7 +21,7 @@ class ActiveEnv(EpisodesView, gymnasium.Env[Singles, Any]):
     def __init__(
         self,
         problem: Problem | str | None = None,
-        observation: str = "summary",
+        observation: str | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:

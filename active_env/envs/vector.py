@@ -32,7 +32,7 @@ class ActiveVectorEnv(EpisodesView, VectorEnv[Singles, Any, Any]):
         self,
         problem: Problem | str | None = None,
         num_envs: int = 1,
-        observation: str = "summary",
+        observation: str | None = None,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **options: Any,

@@ -15,7 +15,7 @@ from active_env.chance import Stream
 from active_env.engine.episodes import MAX_ROWS
 from active_env.engine.play import Watcher, default_batch_size, play
 from active_env.engine.state import Agent
-from active_env.evaluation.adapters import as_agent
+from active_env.evaluation.adapters import as_agent, sees_posterior
 from active_env.evaluation.results import AgentResult, Results
 from active_env.evaluation.watchers import FinalRecorder, ReadCounter, RegretMeter
 from active_env.problem import Problem
@@ -99,7 +99,8 @@ def evaluate(
         name: dataclasses.replace(one, theta=truths, **recorder.shared(one.estimate))
         for name, one in played.items()
     }
-    return Results(problem, seed, by_agent, solution, truth, level)
+    seeing = [name for name, agent in named.items() if sees_posterior(agent, problem)]
+    return Results(problem, seed, by_agent, solution, truth, level, seeing)
 
 
 def by_name(agents: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
@@ -91,6 +92,7 @@ class Results(ByAgent[AgentResult]):
     """Each agent's result by name. Print it for a table.
 
     `solution` is what regret was measured against, or None. `truth` and `level` are `evaluate`'s.
+    `sees_posterior` names the agents that got the full State of a problem on raw readings.
     """
 
     def __init__(
@@ -101,10 +103,11 @@ class Results(ByAgent[AgentResult]):
         solution: Solution | None = None,
         truth: Problem | None = None,
         level: float | None = None,
+        sees_posterior: Iterable[str] = (),
     ) -> None:
         super().__init__(by_agent)
         self.problem, self.seed, self.solution = problem, seed, solution
-        self.truth, self.level = truth, level
+        self.truth, self.level, self.sees_posterior = truth, level, list(sees_posterior)
         self.episodes = len(next(iter(by_agent.values())).total_cost)
 
     @property
@@ -194,6 +197,8 @@ class Results(ByAgent[AgentResult]):
             "optimum": solution and {"value": solution.value, "error": solution.error},
             "agents": plain(self.summary()),
         }
+        if self.sees_posterior:
+            record["sees_posterior"] = self.sees_posterior
         if terms != tables.Terms():
             record["terms"] = terms._asdict()
         if self.truth:

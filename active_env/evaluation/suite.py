@@ -12,6 +12,7 @@ from active_env import agents as built_in
 from active_env import checks
 from active_env.engine.play import effort
 from active_env.evaluation import scoring
+from active_env.evaluation.adapters import WithPosterior, sees_posterior
 from active_env.evaluation.comparison import MAX_EPISODES, by_name, evaluate
 from active_env.evaluation.entries import seeds_by_task
 from active_env.evaluation.report import Benchmark
@@ -31,10 +32,11 @@ _FEWER_EPISODES = {
     "DoseResponse-v0": 1_000,
     "ModelSelection-v0": 10_000,
     "RamseyLong-v0": 3_000,
+    "RamseyLongRaw-v0": 3_000,
     "SourceLocation-v0": 300,
 }
 _FOR_ANY_TASK = ("Myopic", "Greedy", "Random")
-_POLICY = "PPO"
+_POLICY, _SEEING_POLICY = "PPO", "PPO on summaries"
 
 
 def benchmark(
@@ -54,7 +56,7 @@ def benchmark(
             training seed), or a dict from tasks to either. Seeds give one row, whose intervals
             cover seeds as well as episodes. If you label one "PPO", ours is "PPO (built-in)".
         tasks: task ids or Problems; by default those of the track.
-        track: "core", "decision", or "all", which gives each track its own score.
+        track: "core", "decision", "memory", or "all", which gives each track its own score.
         full: play ten times the episodes, as in the published figures.
         episodes: leave the protocol, and play this many on every task.
         workers: how many processes share the episodes. It does not change the results.
@@ -143,8 +145,13 @@ def _run_task(
     players |= {name: getattr(built_in, name)() for name in _FOR_ANY_TASK}
     with contextlib.suppress(ValueError):  # none ships for a variant
         players[_POLICY] = built_in.pretrained(problem)
+    if problem.observation == "raw":
+        with contextlib.suppress(ValueError):
+            players[_SEEING_POLICY] = WithPosterior(built_in.pretrained(problem.unmarked))
+    seeing: dict[str, None] = {}
 
     def play(agents: dict[str, Any]) -> Results:
+        seeing.update({name: None for name, one in agents.items() if sees_posterior(one, problem)})
         return evaluate(problem, agents, episodes, seed, workers=workers, regret=bool(solution))
 
     known = dict(play({our_label(name, guests): agent for name, agent in players.items()}))
@@ -174,6 +181,7 @@ def _run_task(
         **scoring.compared(Results(problem, seed, known, solution), by_seed),
         "description": (story or "").partition("\n")[0],
         "left_out": left_out,
+        **({"sees_posterior": list(seeing)} if seeing else {}),
     }
 
 

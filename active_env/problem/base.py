@@ -48,6 +48,7 @@ class Problem(Immutable):
         allowed: `allowed(last, source)` says which source may follow which; `last` is −1 at first.
         weights: how much each part's variance counts. 0 makes a nuisance part.
         aim: what the readings are for. By default, the variance of θ.
+        observation: "raw" shows an agent only its last reading, and no posterior.
         name: shown in tables.
     """
 
@@ -65,9 +66,10 @@ class Problem(Immutable):
         allowed: Callable[[int, int], bool] | None = None,
         weights: ArrayLike | None = None,
         aim: Aim | None = None,
+        observation: str = "summary",
         name: str = "Custom",
     ) -> None:
-        self.prior = as_prior(prior)
+        self.prior, self.observation = as_prior(prior), _checked_mark(observation)
         if not isinstance(aim, Aim | None):
             raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
         self.aim = (aim or Variance()).bound(self.prior, weights)
@@ -121,18 +123,20 @@ class Problem(Immutable):
         beta: float | None = None,
         budget: int | None = None,
         readings: int | None = None,
+        observation: str | None = None,
         name: str | None = None,
     ) -> Self:
-        """The same prior, sources and aim with another `c`, `beta`, budget, `readings` or name."""
+        """The same prior, sources and aim with any of these options changed."""
+        mark = self.observation if observation is None else _checked_mark(observation)
         if (c, beta, readings) == (None, None, None):
-            if budget is None and name is None:
+            if budget is None and name is None and mark == self.observation:
                 return self
             if self.readings:
                 readings, budget = self.readings if budget is None else budget, None
             else:
                 c, beta = self.c or None, self.beta
-        changed = self._with()
-        for outdated in ("_is_sealed", "fingerprint", "cache_key"):
+        changed = self._with(observation=mark)
+        for outdated in ("_is_sealed", "fingerprint", "cache_key", "_twin"):
             vars(changed).pop(outdated, None)
         budget = self.budget if budget is None and readings is None else budget
         changed._set_goal(c, beta, budget, readings, self.name if name is None else name)
@@ -142,9 +146,22 @@ class Problem(Immutable):
     def in_any_order(self) -> Self:
         """The same problem without its rule `allowed`."""
         changed = self._with(allowed=None)
-        for outdated in ("model_fingerprint", "fingerprint", "cache_key"):
+        for outdated in ("model_fingerprint", "fingerprint", "cache_key", "_twin"):
             vars(changed).pop(outdated, None)
         return changed
+
+    def shown_as(self, observation: str) -> Self:
+        """The problem with the mark "raw" if that is the observation, and otherwise without it."""
+        return self if (observation == "raw") == (self.observation == "raw") else self._twin
+
+    @property
+    def unmarked(self) -> Self:
+        """The problem as solvers and scripted agents know it, with its posterior in view."""
+        return self.shown_as("summary")
+
+    @functools.cached_property
+    def _twin(self) -> Self:
+        return self.replace(observation="summary" if self.observation == "raw" else "raw")
 
     @property
     def price_table(self) -> Floats:
@@ -318,7 +335,8 @@ class Problem(Immutable):
     def fingerprint(self) -> str:
         """Identifies the problem by its behaviour at fixed values of θ, for logs and policies."""
         goal = ["readings"] if self.readings else [self.c, self.beta or 0]
-        return digest_of([self.model_fingerprint, *goal, self.budget])
+        mark = ["raw"] * (self.observation == "raw")
+        return digest_of([self.model_fingerprint, *goal, self.budget, *mark])
 
     @functools.cached_property
     def cache_key(self) -> str:
@@ -343,6 +361,8 @@ class Problem(Immutable):
                 differs = f"it needs {found[0][1:-1]}"
             elif found[0] not in str(self):
                 differs += f", and it needs {found[0][1:-1]}"
+        if self._twin.fingerprint == fingerprint:
+            differs = f'it needs observation="{self._twin.observation}"'
         raise ValueError(
             f"this policy was trained on {description} and does not fit {self}, as {differs}: "
             f"{remedy}"
@@ -352,10 +372,17 @@ class Problem(Immutable):
         return f"<Problem {self}>"
 
     def __str__(self) -> str:
+        mark = " on raw readings" * (self.observation == "raw")
         if self.readings:
-            return f"{self.name} (readings={self.readings})"
+            return f"{self.name} (readings={self.readings}){mark}"
         goal = f"c={self.c:g}" if self.beta is None else f"beta={self.beta:g}"
-        return f"{self.name} ({goal}, budget={self.budget})"
+        return f"{self.name} ({goal}, budget={self.budget}){mark}"
+
+
+def _checked_mark(observation: str) -> str:
+    if observation not in ("summary", "raw"):
+        raise ValueError(checks.unknown("observation", observation, ("summary", "raw")))
+    return observation
 
 
 def _allowed_table(allowed: Callable[[int, int], bool], count: int) -> Bools:

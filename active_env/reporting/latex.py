@@ -54,8 +54,12 @@ def table(suite: Record, names: list[str]) -> str:
         foot.append(["Tasks scored", *(str(score["tasks"]) for score in scores)])
     if any(seeds := [tables.seed_count(records, name) for name in names]):
         foot.append(["Training seeds", *(count or "--" for count in seeds)])
-    blocks = [[[r"Excess cost (\%) $\downarrow$", *map(_text, names)]], body, foot]
-    note = rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\footnotesize $^\dagger$ {_OPEN}}}"
+    seeing = [name for name in names if tables.sees_posterior(records, name)]
+    headings = [_text(name) + r"$^\ddagger$" * (name in seeing) for name in names]
+    blocks = [[[r"Excess cost (\%) $\downarrow$", *headings]], body, foot]
+    notes = [rf"$^\dagger$ {_OPEN}"] * any(not record["optimum"] for record in records)
+    notes += [rf"$^\ddagger$ This agent {tables.SEES_POSTERIOR}."] * bool(seeing)
+    notes = [rf"\multicolumn{{{len(names) + 1}}}{{l}}{{\footnotesize {note}}}" for note in notes]
     return "\n".join(
         [
             f"% active-env {_text(suite['version'])}, {_text(suite['protocol'])} protocol"
@@ -67,7 +71,7 @@ def table(suite: Record, names: list[str]) -> str:
             r"\toprule",
             "\\midrule\n".join("".join(" & ".join(r) + " \\\\\n" for r in rows) for rows in blocks)
             + r"\bottomrule",
-            *[note] * any(not record["optimum"] for record in records),
+            *[" \\\\\n".join(notes)] * bool(notes),
             "\\end{tabular}\n",
         ]
     )

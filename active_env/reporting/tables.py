@@ -14,6 +14,7 @@ from active_env.reporting.estimate import Estimate
 from active_env.storage.files import RESULTS, Record
 
 BUILT_IN = " (built-in)"
+SEES_POSTERIOR = "sees the posterior"
 REGRET_PARTS = {"stopping_early": "early", "stopping_late": "late", "wrong_source": "source"}
 
 
@@ -85,8 +86,9 @@ def task_label(record: Record) -> str:
 
 def describe(problem: Problem) -> Record:
     """How a task's results begin."""
-    goal = {"c": problem.c or None, "beta": problem.beta, "budget": problem.budget}
+    goal: Record = {"c": problem.c or None, "beta": problem.beta, "budget": problem.budget}
     goal |= {"c": None, "readings": problem.readings} if problem.readings else {}
+    goal |= {"observation": "raw"} if problem.observation == "raw" else {}
     return {**RESULTS.stamp, "problem": problem.name, **goal}
 
 
@@ -94,8 +96,9 @@ def task_title(record: Record) -> str:
     if not (goal := record.get("readings") and f"readings={record['readings']}"):
         name = "c" if record["beta"] is None else "beta"
         goal = f"{name}={record[name]:g}, budget={record['budget']}"
+    mark = " on raw readings" * (record.get("observation") == "raw")
     truth = f" with readings from {record['truth']}" if "truth" in record else ""
-    return f"{record['problem']} ({goal}), {record['episodes']:,} episodes{truth}"
+    return f"{record['problem']} ({goal}){mark}, {record['episodes']:,} episodes{truth}"
 
 
 def seed_count(records: list[Record], name: str) -> str:
@@ -121,6 +124,19 @@ def _with_seeds(table: Table, records: list[Record]) -> Table:
         )
     )
     return table._replace(headings=headings, rows=rows)
+
+
+def sees_posterior(records: list[Record], name: str) -> bool:
+    """Whether an agent got the full State on any of these tasks that show raw readings."""
+    return any(name in record.get("sees_posterior", ()) for record in records)
+
+
+def _with_marks(table: Table, records: list[Record]) -> Table:
+    rows = [
+        [name + f" ({SEES_POSTERIOR})" * sees_posterior(records, name), *rest]
+        for name, *rest in table.rows
+    ]
+    return table._replace(rows=rows)
 
 
 def of_task(record: Record) -> Table:
@@ -156,7 +172,7 @@ def of_task(record: Record) -> Table:
     if optimum and not is_relative(record):
         notes.append("Regret is in units of cost, as J* is negative.")
     table = Table(title, list(rows[0]), [list(row.values()) for row in rows], notes)
-    return _with_seeds(table, [record])
+    return _with_marks(_with_seeds(table, [record]), [record])
 
 
 def of_checks(record: Record) -> list[Table]:
@@ -201,4 +217,5 @@ def _of_score(suite: Record) -> Table:
     if not all(map(is_relative, suite["tasks"])):
         notes.append("Tasks on information have negative costs, and so no part in a score.")
     title = f"{suite_name(suite).capitalize()} score, {suite['protocol']} protocol, ± 95% intervals"
-    return _with_seeds(Table(title, ["agent", "score", "tasks"], rows, notes), suite["tasks"])
+    table = _with_seeds(Table(title, ["agent", "score", "tasks"], rows, notes), suite["tasks"])
+    return _with_marks(table, suite["tasks"])

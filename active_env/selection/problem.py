@@ -37,7 +37,7 @@ class ModelSelection(Problem):
         noise: the SD of a reading: one for all locations, or one each.
         c: the price of choosing the wrong model.
         beta: instead of `c`, the chance of error to reach with the fewest readings.
-        budget, readings, allowed: as for a `Problem`.
+        budget, readings, allowed, observation: as for a `Problem`.
         model_prior: each model's prior probability; by default equal.
         price: of a reading, before travel: one for all locations, or one each.
         travel: a reading also costs this × the squared distance from the last one.
@@ -72,6 +72,7 @@ class ModelSelection(Problem):
         outlier_sd: ArrayLike | None = None,
         drift: float = 0.0,
         location_names: Iterable[str] | None = None,
+        observation: str = "summary",
         name: str = "Custom",
     ) -> None:
         self.locations = places.checked_points(locations, MAX_LOCATIONS)  # K×d
@@ -120,6 +121,7 @@ class ModelSelection(Problem):
             readings=readings,
             allowed=allowed,
             aim=ModelChoice(),
+            observation=observation,
             name=name,
         )
         self.start = self.locations[0]

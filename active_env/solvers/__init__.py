@@ -14,6 +14,7 @@ _CACHED = "solutions"
 
 def _plan(problem: Problem) -> Solution:
     """A solution that has yet to be filled."""
+    problem = problem.unmarked
     if len(problem.price_table) == 1:
         for kind in kinds(Solution):
             if kind.serves(problem) and kind.fits(problem):
@@ -49,5 +50,5 @@ def solve_if_quick(problem: Problem) -> Solution | None:
         planned = _plan(problem)
     except Unsolvable:
         return None
-    is_quick = cache.load(_CACHED, problem.cache_key) or planned.seconds() <= QUICK_SECONDS
+    is_quick = cache.load(_CACHED, planned.problem.cache_key) or planned.seconds() <= QUICK_SECONDS
     return _filled(planned) if is_quick else None

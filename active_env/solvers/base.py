@@ -73,7 +73,7 @@ class Solution(ABC):
     def allowed_values(self, state: State) -> Floats:
         """`action_values` with ∞ for masked sources, whose values take further solving."""
         if state not in self._answers:
-            asked, solved = state.problem, self.problem
+            asked, solved = state.problem.unmarked, self.problem
             if asked is not solved and asked.cache_key != solved.cache_key:
                 raise ValueError(f"this solves {solved}, but the State is of another: {asked}")
             state.require_current("action values")

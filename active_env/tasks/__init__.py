@@ -3,9 +3,11 @@
 It belongs to the core track, unless it names another, as in `TRACK = "decision"`.
 """
 
+import functools
 import importlib
 import inspect
 import pkgutil
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from active_env.problem import Problem
 
 NAMESPACE = "ActiveEnv"
-_GOAL = ("c", "beta", "budget", "readings", "name")
+_GOAL = ("c", "beta", "budget", "readings", "observation", "name")
 
 
 def _task_id(module: str) -> str:
@@ -27,7 +29,7 @@ _MODULES = {_task_id(found.name): found.name for found in pkgutil.iter_modules(_
 
 
 def task_ids(track: str = "core") -> list[str]:
-    """The ids of a track's tasks: "core", "decision", or "all" for those of every track."""
+    """The ids of a track's tasks: "core", "decision", "memory", or "all" for every task."""
     if track == "all":  # imports no task, so that registering them all is quick
         return list(_MODULES)
     if not (found := [name for name in _MODULES if track_of(name) == track]):
@@ -52,6 +54,11 @@ def task_id(name: str) -> str:
 
 def task_module(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{_MODULES[task_id(name)]}")
+
+
+def on_raw_readings(make: "Callable[..., Problem]") -> "Callable[..., Problem]":
+    """The `make` of a task's `Raw` id."""
+    return functools.wraps(make)(lambda **options: make(**options).replace(observation="raw"))
 
 
 def task(problem: "str | Problem", /, **options: Any) -> "Problem":

@@ -6,6 +6,7 @@ from active_env import checks
 from active_env.arrays import Floats
 from active_env.engine.features import Feature
 from active_env.engine.kernels.base import Kernel, new_kernel
+from active_env.engine.readings import NOT_SHOWN
 from active_env.engine.state import State
 from active_env.kinds import kinds
 from active_env.problem import Problem
@@ -16,6 +17,7 @@ class Observer(ABC):
 
     name: str
     is_fused = False  # True if the kernel writes the values, so that `values` is never called
+    last_reading = NOT_SHOWN  # or what the rules show by themselves, in place of `values`
 
     def __init__(self, kernel: Kernel) -> None:
         self.problem = kernel.problem

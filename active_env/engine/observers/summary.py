@@ -18,7 +18,7 @@ from active_env.engine.observers.base import Observer
 from active_env.engine.state import State
 from active_env.problem.priors.discrete import Discrete
 
-OBSERVATIONS = ("summary", "moments")  # the second is the start of the first
+OBSERVATIONS = ("summary", "moments", "raw")  # the second is the start of the first
 
 
 class MomentsObserver(Observer):

@@ -36,6 +36,7 @@ def _draw_scores(axes: Axes, suite: Record, looks: dict[str, Record]) -> None:
         mean, margin = Estimate.from_dict(score)
         axes.errorbar(mean, place, xerr=margin, capsize=2, **look)
         lines = [short(name, 18)]
+        lines += [tables.SEES_POSTERIOR] * tables.sees_posterior(suite["tasks"], name)
         if (seeds := tables.seed_count(suite["tasks"], name)) not in ("", "1"):
             lines.append(f"{seeds} seeds")
         if score["tasks"] < len(suite["tasks"]):
