@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -132,6 +133,32 @@ def _split_label(name: str) -> tuple[str, str]:
     is_setting = _is_built_in(label) and ":" not in agent and not Path(agent).exists()
     is_path = Path(name).exists() or Path(name.rpartition(":")[0]).is_file()
     return ("", name) if not agent or is_setting or is_path else (label, agent)
+
+
+def check_labels(labels: Iterable[str], own: Iterable[str]) -> None:
+    """Before a long run: each is a user's entry, or begins like the name of a built-in agent."""
+    known = [*own, *_built_in_agents(), SHIPPED_POLICY]
+    for label in labels:
+        if label not in known and label.partition(" ")[0] not in known:
+            raise ValueError(checks.unknown("agent", label, known))
+
+
+def find_steps(texts: list[str]) -> Any:
+    """`benchmark`'s steps, from `1M` or `LABEL=1M`."""
+    found = {}
+    for label, _, text in (text.rpartition("=") for text in texts):
+        number = text.replace(",", "")
+        if factor := {"k": "e3", "K": "e3", "M": "e6", "B": "e9"}.get(number[-1:]):
+            number = number[:-1] + factor
+        if label in found:
+            raise ValueError(f"--steps is given twice{f' for {label}' * bool(label)}: give it once")
+        try:
+            found[label] = float(number)
+        except ValueError:
+            raise ValueError(f"--steps takes 1M, 500k or LABEL=1000000, not {text!r}") from None
+    if "" in found and len(found) > 1:
+        raise ValueError("--steps takes one number for all entries, or LABEL=STEPS for each")
+    return found.get("", found)
 
 
 def find_entries(names: list[str]) -> dict[str, list[Any]]:

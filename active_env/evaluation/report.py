@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from active_env import checks
+from active_env.evaluation import merging, pairing
 from active_env.reporting import latex, tables
 from active_env.reporting.estimate import Estimate
 from active_env.sheets.text import as_cell
-from active_env.storage.files import RESULTS, Record
+from active_env.storage.files import RESULTS, Record, whole_file
 
 if TYPE_CHECKING:
     from active_env.reporting.pictures.drawing import Picture
 
+RESULTS_FILE = "results.json"
+FILES = (RESULTS_FILE, "results.csv", "table.tex", "figure.pdf", "index.html")
+_BULKY = ("pictures", "runs", "digest")
 _MAX_BYTES = 200_000_000
 _COLUMNS = 4  # as many as a narrow page holds
 
@@ -29,12 +33,25 @@ class Benchmark:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """From a folder that `save` wrote, or a file from `active-env benchmark --json`."""
-        file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
-        if file.stat().st_size > _MAX_BYTES:
-            raise ValueError(f"{file} is over {_MAX_BYTES // 10**6} MB: name a results.json")
-        with RESULTS.reading(file):
-            str(loaded := cls(RESULTS.decode(file.read_bytes(), file)))  # fails on a missing part
-        return loaded
+        return cls(read_results(Path(path, RESULTS_FILE) if Path(path).is_dir() else Path(path)))
+
+    @classmethod
+    def merge(cls, *parts: "Benchmark | str | os.PathLike[str]") -> Self:
+        """Join benchmarks of other tasks or other entries, as if they had been run as one.
+
+        A part is a Benchmark, or what `load` takes. Parts are refused if they differ in their
+        episodes or version, or if one name stands for different tasks, or for different agents on
+        one task.
+        """
+        if not parts or not all(isinstance(p, Benchmark | str | os.PathLike) for p in parts):
+            raise TypeError("merge takes benchmarks or their folders, as in merge(first, second)")
+        suites = [(p if isinstance(p, Benchmark) else cls.load(p))._suite for p in parts]
+        with merging.refusing("merge these benchmarks"):
+            return cls(merging.merged(suites))
+
+    def difference(self, name: str, other: str) -> pairing.Difference:
+        """The first agent less the other, by task and in the score, over episodes and seeds."""
+        return pairing.difference(self._suite, name, other)
 
     @property
     def tracks(self) -> dict[str, "Benchmark"]:
@@ -47,8 +64,8 @@ class Benchmark:
         return {name: Estimate.from_dict(score) for name, score in self._suite["scores"].items()}
 
     def to_dict(self) -> Record:
-        """Plain values for JSON, without the pictures' data."""
-        records = [{k: v for k, v in r.items() if k != "pictures"} for r in self._suite["tasks"]]
+        """Plain values for JSON, without the data of the pictures and of paired differences."""
+        records = [{k: v for k, v in r.items() if k not in _BULKY} for r in self._suite["tasks"]]
         return {**self._suite, "tasks": records}
 
     def _shown(self, agents: Iterable[str] | None) -> list[tuple[Record, list[str]]]:
@@ -81,20 +98,41 @@ class Benchmark:
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write results.json, results.csv, table.tex, figure.pdf and index.html; give the last."""
         path, suite = Path(folder), self._suite
-        path.mkdir(parents=True, exist_ok=True)
-        (path / "results.json").write_bytes(RESULTS.encode(suite, allow_nan=False))
-        with (path / "results.csv").open("w", newline="", encoding="utf-8") as file:
+        _, sheet, table, picture, page = (path / name for name in FILES)
+        write_results(path, suite)
+        with sheet.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([map(as_cell, row) for row in _csv_rows(suite)])
-        (path / "table.tex").write_text(self.to_latex(), encoding="utf-8")
-        (figure := self.plot()).savefig(path / "figure.pdf")
-        (path / "index.html").write_text(_page(suite, figure), encoding="utf-8")
-        return path / "index.html"
+        table.write_text(self.to_latex(), encoding="utf-8")
+        (figure := self.plot()).savefig(picture)
+        page.write_text(_page(suite, figure), encoding="utf-8")
+        return page
 
     def __str__(self) -> str:
         every = [*map(tables.of_task, self._suite["tasks"]), *tables.of_scores(self._suite)]
         return "\n\n".join(table.as_text() for table in every)
 
     __repr__ = __str__
+
+
+def read_results(file: Path) -> Record:
+    if file.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"{file} is over {_MAX_BYTES // 10**6} MB: name a results.json")
+    with RESULTS.reading(file):
+        str(Benchmark(suite := RESULTS.decode(file.read_bytes(), file)))  # fails on a missing part
+    return suite
+
+
+def write_results(folder: Path, suite: Record) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with whole_file(folder / RESULTS_FILE) as file:
+        file.write(RESULTS.encode(suite, allow_nan=False))
+
+
+def check_writable(folder: Path) -> None:
+    """Before the run, and without making a folder that bad input would leave empty."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ValueError(f"a report cannot be written into {nearest}: choose another folder")
 
 
 def _ranked(suite: Record) -> list[str]:
@@ -106,19 +144,29 @@ def _ranked(suite: Record) -> list[str]:
 
 
 def _csv_rows(suite: Record) -> Iterator[tuple[Any, ...]]:
-    yield "task", "agent", "figure", "mean", "margin", "episodes", "seeds", "tasks"
+    def most_steps(records: list[Record], name: str) -> int | str | None:
+        counts = tables.steps_of(records, name)
+        return tables.NOT_STATED if None in counts else max(counts, default=None)
+
+    yield "task", "agent", "figure", "mean", "margin", "episodes", "seeds", "tasks", "steps"
     for record in suite["tasks"]:
         task, episodes = tables.task_label(record), record["episodes"]
         if optimum := record["optimum"]:
-            yield task, None, "optimum", optimum["value"], optimum["error"], None, None, None
+            yield task, None, "optimum", optimum["value"], optimum["error"], *[None] * 4
         for name, figures in record["agents"].items():
-            seeds = tables.seed_count([record], name)
+            sizes = episodes, tables.seed_count([record], name), None, most_steps([record], name)
             for figure, value in figures.items():
-                yield task, name, figure, value["mean"], value["margin"], episodes, seeds, None
+                yield task, name, figure, value["mean"], value["margin"], *sizes
     for track in tables.tracks_of(suite):
+        label, records = tables.suite_name(track), track["tasks"]
         for name, score in track["scores"].items():
-            seeds, label = tables.seed_count(track["tasks"], name), tables.suite_name(track)
-            yield label, name, "score", score["mean"], score["margin"], None, seeds, score["tasks"]
+            sizes = (
+                None,
+                tables.seed_count(records, name),
+                score["tasks"],
+                most_steps(records, name),
+            )
+            yield label, name, "score", score["mean"], score["margin"], *sizes
 
 
 def _page(suite: Record, figure: "Picture") -> str:

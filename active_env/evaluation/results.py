@@ -74,6 +74,12 @@ class AgentResult:
         return cls(reads=reads, **{name: np.concatenate(p) for name, p in measured.items()})
 
 
+def less(own: Floats, other: Floats) -> Floats:
+    """The differences. The same readings in another order cost the same, but for rounding."""
+    differences = np.subtract(own, other, dtype=float)
+    return np.where(np.abs(differences) < 1e-12 * np.abs(own), 0.0, differences)
+
+
 def plain(by_agent: dict[str, dict[str, Estimate]]) -> Record:
     return {name: {f: e.to_dict() for f, e in one.items()} for name, one in by_agent.items()}
 
@@ -125,10 +131,7 @@ class Results(ByAgent[AgentResult]):
         if own is None or own.shape != (self.episodes,) or own.dtype == object:
             cause = "was not measured" if own is None else "is not one number for each episode"
             raise ValueError(f"{on} {cause} here, so it has no difference")
-        differences = np.subtract(own, others, dtype=float)
-        # The same readings in another order cost the same, but for rounding.
-        differences[np.abs(differences) < 1e-12 * np.abs(own)] = 0
-        return Estimate.of(differences)
+        return Estimate.of(less(own, others))
 
     def checks(self) -> dict[str, dict[str, Estimate]]:
         """Each agent's share of each choice or, for an estimate, its bias and coverage.

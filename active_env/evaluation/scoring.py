@@ -6,26 +6,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from active_env.evaluation.results import AgentResult, Results, plain
+from active_env.arrays import Floats
+from active_env.evaluation import pairing
+from active_env.evaluation.results import AgentResult, Results, less, plain
+from active_env.problem.fingerprint import digest_of
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import excess_by_seed, is_relative
 from active_env.storage.files import Record
 
 
-def excess(results: Results, name: str, best_known: str) -> Estimate:
+def excess_by_episode(results: Results, name: str, best_known: str) -> Floats:
     """What an agent pays above J*, or else above the best known agent, as a share of that.
 
     Where costs are negative, it is in units of cost.
     """
     is_relative = not results.problem.aim.can_be_negative
     if results.solution and (regret := results[name].regret) is not None:
-        return Estimate.of(regret).times(1 / results.solution.value if is_relative else 1)
-    if not is_relative:
-        return results.difference(name, best_known)
+        return regret / (results.solution.value if is_relative else 1)
     own, best = results[name].total_cost, results[best_known].total_cost
+    if not is_relative:
+        return less(own, best)
     ratio = float(own.mean() / best.mean())
     # The delta method for a ratio of paired means.
-    return Estimate(ratio - 1, Estimate.of(own - ratio * best).margin / float(best.mean()))
+    return np.asarray(ratio - 1 + (own - ratio * best) / best.mean())
+
+
+def excess(results: Results, name: str, best_known: str) -> Estimate:
+    return Estimate.of(excess_by_episode(results, name, best_known))
+
+
+def opening_episodes(episodes: int) -> int:
+    """How many of a task's episodes an agent repeats, to show that it has not changed."""
+    return min(max(episodes // 20, 50), 1000, episodes)
 
 
 def compared(known: Results, by_seed: dict[str, list[AgentResult]]) -> Record:
@@ -41,30 +53,30 @@ def compared(known: Results, by_seed: dict[str, list[AgentResult]]) -> Record:
     keys = {name: [f"{seed} {name}" for seed in range(len(runs[name]))] for name in runs}
     results = together({k: r for name in runs for k, r in zip(keys[name], runs[name], strict=True)})
     figures, (reference,) = results.summary(), keys[known.ranking[0]]
-    for key in results:
-        figures[key]["excess"] = excess(results, key, reference)
+    kept = {}
+    for key, result in results.items():
+        excesses = excess_by_episode(results, key, reference)
+        figures[key]["excess"] = Estimate.of(excesses)
+        kept[key] = {
+            "total_cost": pairing.blocks_of(result.total_cost),
+            "excess": pairing.blocks_of(excesses),
+            "opening": digest_of([result.total_cost[: opening_episodes(known.episodes)]]),
+        }
     rows = {
         name: {f: Estimate.over_seeds([figures[key][f] for key in own]) for f in figures[reference]}
         for name, own in keys.items()
     }
-    best, *others = sorted(rows, key=lambda name: rows[name]["excess"].mean)
-    rows[best]["difference_from_best"] = Estimate(0.0, 0.0)
-    for name in others:  # the seeds of both agents add to its interval
-        rows[name]["difference_from_best"] = Estimate.over_seeds(
-            [
-                Estimate.over_seeds([results.difference(own, rival) for own in keys[name]])
-                for rival in keys[best]
-            ]
-        )
-    return {
+    record = {
         **together({name: seeds[0] for name, seeds in runs.items()}).to_dict(pictures=True),
-        "agents": plain({name: rows[name] for name in (best, *others)}),
+        "agents": plain(rows),
         "seeds": {
             name: [{f: figures[key][f].to_dict() for f in ("total_cost", "excess")} for key in own]
             for name, own in keys.items()
             if name in by_seed
         },
+        "runs": {name: [kept[key] for key in own] for name, own in keys.items()},
     }
+    return pairing.ranked(record)
 
 
 def _sum(independent: Sequence[Estimate]) -> Estimate:

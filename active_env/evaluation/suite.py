@@ -1,29 +1,30 @@
 """The benchmark's protocol: which agents play which episodes of each task."""
 
 import contextlib
+import os
 import zlib
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-import active_env
 from active_env import agents as built_in
 from active_env import checks
 from active_env.engine.play import effort
-from active_env.evaluation import scoring
+from active_env.evaluation import merging, resuming, scoring
 from active_env.evaluation.adapters import WithPosterior, sees_posterior
 from active_env.evaluation.comparison import MAX_EPISODES, by_name, evaluate
-from active_env.evaluation.entries import seeds_by_task
+from active_env.evaluation.entries import NO_AGENT, counted_steps, seeds_by_task, steps_by_task
 from active_env.evaluation.report import Benchmark
 from active_env.evaluation.results import AgentResult, Results
+from active_env.evaluation.summary import FOR_ANY_TASK, POLICY, Arguments, summary
 from active_env.problem import Problem
-from active_env.problem.aims.variance import Variance
 from active_env.reporting.progress import working
-from active_env.reporting.tables import one_line, our_label
+from active_env.reporting.tables import describe, one_line, our_label
 from active_env.solvers import Unsolvable, solve
-from active_env.storage.files import RESULTS, Record
-from active_env.tasks import task, task_ids, task_module, track_of
+from active_env.storage.files import Record
+from active_env.tasks import task, task_ids, task_module
 
 # Changing these changes every published figure.
 _EPISODES, _FULL_FACTOR = 20_000, 10
@@ -35,8 +36,28 @@ _FEWER_EPISODES = {
     "RamseyLongRaw-v0": 3_000,
     "SourceLocation-v0": 300,
 }
-_FOR_ANY_TASK = ("Myopic", "Greedy", "Random")
-_POLICY, _SEEING_POLICY = "PPO", "PPO on summaries"
+_SEEING_POLICY = "PPO on summaries"
+
+
+class _Job(NamedTuple):
+    """One task, and what the user enters on it."""
+
+    label: str
+    problem: Problem
+    episodes: int
+    guests: dict[str, list[Any]]  # by label and seed
+    steps: dict[str, int | None]
+    digest: str | None
+
+    def heading(self) -> Record:
+        """The part of its results that is known before it is played."""
+        return {
+            "task": self.label,
+            **describe(self.problem),
+            "fingerprint": self.problem.fingerprint,
+            "episodes": self.episodes,
+            "seed": seed_of(self.label),
+        }
 
 
 def benchmark(
@@ -47,6 +68,9 @@ def benchmark(
     full: bool = False,
     episodes: int | None = None,
     workers: int = 1,
+    steps: int | Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     on_task: Callable[[Record], object] | None = None,
 ) -> Benchmark:
     """Compare your agents with the built-in ones, and score them on the suite.
@@ -60,6 +84,12 @@ def benchmark(
         full: play ten times the episodes, as in the published figures.
         episodes: leave the protocol, and play this many on every task.
         workers: how many processes share the episodes. It does not change the results.
+        steps: your env steps for each task and seed, which the tables show: a dict from labels to
+            a number or to a dict by task. Policies and Stable-Baselines3 models count their own,
+            and one number serves the entries that do not. The standard budget is 1,000,000.
+        out: a folder that keeps each task as soon as it is finished, and the report at the end.
+        resume: go on from what `out` holds. If its episodes, tasks or entries were others, that
+            is an error.
         on_task: called with each task's part of `to_dict()` as soon as it is ready.
     """
     if episodes is not None:
@@ -68,24 +98,66 @@ def benchmark(
         episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
     if tasks is not None and track != "core":
         raise ValueError("a track has its own tasks, so give either track or tasks")
+    if resume and out is None:
+        raise ValueError("resume needs the folder to go on from: give out=, or --report DIR")
     labelled = _labelled(task_ids(track) if tasks is None else tasks)
     problems = list(labelled.values())
     entries = _entries(agents, problems)
-    records = []
-    for done, (label, problem) in enumerate(labelled.items()):
-        guests = {name: seeds[done] for name, seeds in entries.items()}
+    arguments = Arguments(list(entries), track, full, episodes)
+    checkpoint = None if out is None else resuming.Checkpoint(Path(out), arguments)
+    jobs, declared = [], steps_by_task(steps, entries, problems)
+    for place, (label, problem) in enumerate(labelled.items()):
+        guests = {name: seeds[place] for name, seeds in entries.items()}
         count = episodes or _episodes_of(problem) * (_FULL_FACTOR if full else 1)
-        with working(problem.name, len(problems), done):
-            records.append(_run_task(label, problem, guests, count, workers))
+        digest = resuming.digest(problem, guests) if checkpoint else None  # before any agent acts
+        jobs.append(_Job(label, problem, count, guests, declared[place], digest))
+    with merging.refusing(f"resume {out}, which holds other results than this benchmark's"):
+        finished = _restored(checkpoint, jobs, workers) if checkpoint and resume else {}
+    records = []
+    for done, job in enumerate(jobs):
+        with working(job.problem.name, len(jobs), done):
+            records.append(finished.get(job.label) or _run_task(job, workers))
+        if checkpoint:
+            checkpoint.keep(records[-1])
         if on_task:
             on_task(records[-1])
     for name in entries:
         if all(name in record["left_out"] for record in records):
+            if checkpoint and not finished:  # with that entry mended, each task is played again
+                checkpoint.discard()
             reasons = dict.fromkeys(record["left_out"][name] for record in records)
             raise ValueError(f"{name} failed on every task: {'; '.join(list(reasons)[:2])}")
-    is_custom = episodes or not set(labelled) <= set(task_ids("all"))
-    protocol = "custom" if is_custom else "full" if full else "default"
-    return summary(records, list(entries), protocol, track)
+    results = Benchmark(summary(records, arguments))
+    if checkpoint:
+        with working("Drawing"):
+            results.save(checkpoint.out)
+        checkpoint.discard()
+    return results
+
+
+def _restored(checkpoint: resuming.Checkpoint, jobs: list[_Job], workers: int) -> dict[str, Record]:
+    """The results of the tasks that an earlier run finished. In doubt, a task is played again."""
+    checkpoint.restore([job.label for job in jobs])
+    found = {}
+    for job in (job for job in jobs if job.label in checkpoint.records):
+        kept = checkpoint.records[job.label]
+        merging.require_same_task(kept, job.heading())
+        if (
+            job.digest
+            and job.digest == kept.get("digest")
+            and resuming.plays_as_before(kept, job.problem, job.guests)
+        ):
+            found[job.label] = kept
+        else:
+            with working(f"Checking {job.problem.name}"):
+                found[job.label] = _run_task(job, workers)
+            merging.require_same_agents(kept, found[job.label])
+            for name, why in found[job.label]["left_out"].items():
+                if name in kept["agents"]:
+                    raise merging.Mismatch(f"{name} no longer plays {job.label}: {why}")
+        steps = found[job.label]["steps"]
+        found[job.label]["steps"] = {name: job.steps.get(name, steps[name]) for name in steps}
+    return found
 
 
 def seed_of(label: str) -> int:
@@ -134,20 +206,23 @@ def _entries(agents: Any, problems: list[Problem]) -> dict[str, list[list[Any]]]
     return entries
 
 
-def _run_task(
-    label: str, problem: Problem, guests: dict[str, list[Any]], episodes: int, workers: int
-) -> Record:
+def _run_task(job: _Job, workers: int) -> Record:
     """An agent that fails is left out, with all its seeds: the survivors alone would flatter it."""
+    label, problem, episodes, guests, *_ = job
     seed, solution = seed_of(label), None
     players: dict[str, Any] = {}
     with contextlib.suppress(Unsolvable):
         solution, players["Optimal"] = solve(problem), built_in.Optimal()
-    players |= {name: getattr(built_in, name)() for name in _FOR_ANY_TASK}
+    players |= {name: getattr(built_in, name)() for name in FOR_ANY_TASK}
+    shipped = {}
     with contextlib.suppress(ValueError):  # none ships for a variant
-        players[_POLICY] = built_in.pretrained(problem)
+        players[POLICY] = shipped[our_label(POLICY, guests)] = built_in.pretrained(problem)
     if problem.observation == "raw":
         with contextlib.suppress(ValueError):
-            players[_SEEING_POLICY] = WithPosterior(built_in.pretrained(problem.unmarked))
+            policy = shipped[our_label(_SEEING_POLICY, guests)] = built_in.pretrained(
+                problem.unmarked
+            )
+            players[_SEEING_POLICY] = WithPosterior(policy)
     seeing: dict[str, None] = {}
 
     def play(agents: dict[str, Any]) -> Results:
@@ -155,7 +230,7 @@ def _run_task(
         return evaluate(problem, agents, episodes, seed, workers=workers, regret=bool(solution))
 
     known = dict(play({our_label(name, guests): agent for name, agent in players.items()}))
-    left_out, policy = {}, our_label(_POLICY, guests)
+    left_out = {}
     if not all(result.total_cost.any() for result in known.values()):
         raise ValueError(f"{problem} needs no reading, so nothing can be scored: lower its beta")
     for name in problem.aim.baselines:
@@ -163,7 +238,7 @@ def _run_task(
             known |= play({our_label(name, guests): getattr(built_in, name)()})
         except ValueError as error:  # such as a source without Fisher information
             left_out[our_label(name, guests)] = one_line(error)
-    by_seed: dict[str, list[AgentResult]] = {policy: [known[policy]]} if policy in known else {}
+    by_seed = {name: [known[name]] for name in shipped}
     for name, seeds in guests.items():
         played: list[AgentResult] = []
         try:
@@ -174,41 +249,15 @@ def _run_task(
             if played:
                 by_seed[name] = played
             else:
-                left_out[name] = "it has no agent for this task"
+                left_out[name] = NO_AGENT
     story = task_module(problem.name).__doc__ if problem.name in task_ids("all") else None
+    steps = job.steps | {name: counted_steps([policy]) for name, policy in shipped.items()}
     return {
-        "task": label,
+        **job.heading(),
         **scoring.compared(Results(problem, seed, known, solution), by_seed),
+        "steps": {name: steps[name] for name in by_seed},
+        "digest": job.digest,
         "description": (story or "").partition("\n")[0],
         "left_out": left_out,
         **({"sees_posterior": list(seeing)} if seeing else {}),
     }
-
-
-def _scores(records: list[Record], own: list[str]) -> Record:
-    """A built-in agent for another aim than the variance needs half of the tasks for a score."""
-    always = {*own, *(our_label(n, own) for n in (*_FOR_ANY_TASK, _POLICY, *Variance.baselines))}
-    optimal = our_label("Optimal", own)
-    ran = [name for record in records for name in record["agents"] if name != optimal]
-    names = [n for n in dict.fromkeys(ran) if n in always or 2 * ran.count(n) >= len(records)]
-    return scoring.scores(records, names)
-
-
-def summary(records: list[Record], own: list[str], protocol: str, track: str = "core") -> Benchmark:
-    suite = {
-        **RESULTS.stamp,
-        "version": active_env.__version__,
-        "protocol": protocol,
-        "own_agents": [name for name in own if any(name in one["agents"] for one in records)],
-        **({} if track == "core" else {"track": track}),
-    }
-    if track != "all":
-        return Benchmark({**suite, "scores": _scores(records, own), "tasks": records})
-    records = [{**record, "track": track_of(record["task"])} for record in records]
-    tracks = {
-        name: _scores([record for record in records if record["track"] == name], own)
-        for name in sorted({record["track"] for record in records})
-    }
-    return Benchmark(
-        {**suite, "scores": tracks.get("core", {}), "tracks": tracks, "tasks": records}
-    )

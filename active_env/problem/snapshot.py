@@ -18,6 +18,7 @@ import sys
 import types
 import uuid
 import weakref
+from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -44,14 +45,27 @@ class Snapshot(NamedTuple):
 
 def snapshot(value: Any, final: bool = False) -> Snapshot:
     """Copy a value. If `final`, names that are still unbound stay so."""
+    copier, written = _written(value, final, None)
+    copy = _Loader(written, copier.shared).load()
+    return Snapshot(copy, hashlib.sha256(written).hexdigest(), copier.is_complete)
+
+
+def digest_by_value(value: Any, stand_in: Callable[[Any], Any]) -> str:
+    """A snapshot's digest, where an object counts as its `stand_in` unless that is None."""
+    return hashlib.sha256(_written(value, True, stand_in)[1]).hexdigest()
+
+
+def _written(
+    value: Any, final: bool, stand_in: Callable[[Any], Any] | None
+) -> tuple["_Copier", bytes]:
     names: set[str] = set()
     while True:
         known, copier = len(names), _Copier(file := io.BytesIO(), names, final)
+        copier.stand_in = stand_in
         copier.dump(value)
         # A module's copy has the attributes that code names, which may be found only after it.
         if not copier.has_modules or len(names) == known:
-            copy = _Loader(file.getvalue(), copier.shared).load()
-            return Snapshot(copy, hashlib.sha256(file.getvalue()).hexdigest(), copier.is_complete)
+            return copier, file.getvalue()
 
 
 def scipy_name(family: Any) -> str | None:
@@ -141,6 +155,7 @@ class _Copier(pickle.Pickler):
         super().__init__(file, 4)
         self.shared: list[Any] = []
         self.is_complete, self.has_modules = True, False
+        self.stand_in: Callable[[Any], Any] | None = None
         self._names, self._final = names, final
         self._own: str | None = None  # the model's package is the user's own, even if installed
 
@@ -163,6 +178,8 @@ class _Copier(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if value is _Loader:
             return NotImplemented
+        if self.stand_in and (other := self.stand_in(value)) is not None:
+            return tuple, ([other],)
         if isinstance(value, FunctionType | type | _CachedFunction):
             return self._definition(value)
         if isinstance(value, CodeType):

@@ -52,6 +52,8 @@ def table(suite: Record, names: list[str]) -> str:
     foot = [[r"Score $\uparrow$", *(_number(Estimate.from_dict(score), 2) for score in scores)]]
     if any(score["tasks"] < len(records) for score in scores):
         foot.append(["Tasks scored", *(str(score["tasks"]) for score in scores)])
+    if any(steps := [tables.training_steps(records, name) for name in names]):
+        foot.append(["Training steps", *(count or "--" for count in steps)])
     if any(seeds := [tables.seed_count(records, name) for name in names]):
         foot.append(["Training seeds", *(count or "--" for count in seeds)])
     seeing = [name for name in names if tables.sees_posterior(records, name)]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Container
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import rich.table
 from rich import box
@@ -15,7 +15,9 @@ from active_env.storage.files import RESULTS, Record
 
 BUILT_IN = " (built-in)"
 SEES_POSTERIOR = "sees the posterior"
+NOT_STATED = "not stated"
 REGRET_PARTS = {"stopping_early": "early", "stopping_late": "late", "wrong_source": "source"}
+_UNITS = {10**9: "B", 10**6: "M", 10**3: "k", 1: ""}
 
 
 class Terms(NamedTuple):
@@ -107,20 +109,46 @@ def seed_count(records: list[Record], name: str) -> str:
     return " to ".join(map(str, counts[:1] + counts[1:][-1:]))
 
 
+def steps_of(records: list[Record], name: str) -> list[Any]:
+    """An entry's training steps on each of these tasks that it played; None where not stated."""
+    return [one.get("steps", {}).get(name) for one in records if name in one.get("seeds", {})]
+
+
+def training_steps(records: list[Record], name: str) -> str:
+    """As "1M", "500k to 2M" or "not stated"; nothing for a built-in scripted agent."""
+
+    def short(count: int) -> str:
+        rounded = float(f"{count:.3g}")
+        unit = next(unit for unit in _UNITS if rounded >= unit or unit == 1)
+        return f"{rounded / unit:g}{_UNITS[unit]}"
+
+    counts = steps_of(records, name)
+    stated = sorted(count for count in counts if count is not None)
+    span = " to ".join(dict.fromkeys(map(short, stated[:1] + stated[-1:])))
+    return " or ".join(filter(None, [span, NOT_STATED * (None in counts)]))
+
+
+def figures_by_seed(record: Record, name: str) -> list[Record]:
+    return list(record.get("seeds", {}).get(name, [record["agents"][name]]))
+
+
 def excess_by_seed(record: Record, name: str) -> list[Estimate]:
-    seeds = record.get("seeds", {}).get(name, [record["agents"][name]])
-    return [Estimate.from_dict(figures["excess"]) for figures in seeds]
+    return [Estimate.from_dict(figures["excess"]) for figures in figures_by_seed(record, name)]
 
 
 def _with_seeds(table: Table, records: list[Record]) -> Table:
-    """A column of the seeds' numbers, where any agent has several."""
+    """Columns of the training steps, where any agent has them, and of the seeds, where several."""
+    steps = [training_steps(records, name) for name, *_ in table.rows]
     counts = [seed_count(records, name) for name, *_ in table.rows]
-    if set(counts) <= {"", "1"}:
-        return table
+    table = _with_column(table, "steps", steps) if any(steps) else table
+    return table if set(counts) <= {"", "1"} else _with_column(table, "seeds", counts)
+
+
+def _with_column(table: Table, heading: str, cells: list[str]) -> Table:
     headings, *rows = (
-        [first, count, *rest]
-        for (first, *rest), count in zip(
-            [table.headings, *table.rows], ["seeds", *counts], strict=True
+        [first, cell, *rest]
+        for (first, *rest), cell in zip(
+            [table.headings, *table.rows], [heading, *cells], strict=True
         )
     )
     return table._replace(headings=headings, rows=rows)
@@ -214,6 +242,8 @@ def _of_score(suite: Record) -> Table:
     notes = ["100 is J* on every solved task, and the best built-in agent on every open one."]
     if len({score["tasks"] for score in suite["scores"].values()}) > 1:
         notes.append("A score covers the tasks that its agent ran, so compare like with like.")
+    if any(steps_of(suite["tasks"], name) for name in suite["scores"]):
+        notes.append("Steps are those of training, a task and seed. The standard budget is 1M.")
     if not all(map(is_relative, suite["tasks"])):
         notes.append("Tasks on information have negative costs, and so no part in a score.")
     title = f"{suite_name(suite).capitalize()} score, {suite['protocol']} protocol, ± 95% intervals"

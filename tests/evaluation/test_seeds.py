@@ -151,7 +151,11 @@ def test_the_latex_table(results):
     assert cells[0][1:] == ["half", "mine"]
     assert cells[1][:2] == ["Normal (c=100, budget=30)", "--"]
     assert cells[1][2].startswith(f"${100 * (28 + 24 + 19.5) / 57 - 100:.1f}{{")
-    assert cells[-2:] == [["Tasks scored", "1", "2"], ["Training seeds", "1", "3"]]
+    assert cells[-3:] == [
+        ["Tasks scored", "1", "2"],
+        ["Training steps", "not stated", "not stated"],
+        ["Training seeds", "1", "3"],
+    ]
     with pytest.raises(ValueError, match="did you mean 'mine'"):
         results.to_latex(["mien"])
 

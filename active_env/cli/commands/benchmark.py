@@ -1,6 +1,5 @@
 """`active-env benchmark`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -27,6 +26,14 @@ def command(
             "or a dict of either by task. Repeating a label adds a seed.",
         ),
     ] = None,
+    steps: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[LABEL=]STEPS",
+            help="An entry's env steps of training, such as mine=1M. Without a label, those of "
+            "every entry that does not count its own.",
+        ),
+    ] = None,
     track: Annotated[
         str, typer.Option(help="core, decision, or all, which scores each track by itself.")
     ] = "core",
@@ -41,9 +48,18 @@ def command(
         Path | None,
         typer.Option(metavar="DIR", help="Write a web page, LaTeX, PDF, CSV and JSON here."),
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the finished tasks in --report's folder.")
+    ] = False,
     stored: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="Show a stored results.json; play nothing."),
+        list[Path] | None,
+        typer.Option(
+            "--from", metavar="FILE", help="Show stored results; play nothing. Repeat it to merge."
+        ),
+    ] = None,
+    difference: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="LABEL OTHER", help="Add the paired difference of these two agents."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -51,9 +67,10 @@ def command(
 
     Example: active-env benchmark Ramsey Calibration --agent mine=rules.py:seeds --report report
     """
-    from active_env.cli.naming import find_entries, find_problem
-    from active_env.evaluation.report import Benchmark
-    from active_env.evaluation.suite import benchmark, summary
+    from active_env.cli.naming import check_labels, find_entries, find_problem, find_steps
+    from active_env.evaluation.report import FILES, Benchmark, check_writable
+    from active_env.evaluation.resuming import UNFINISHED
+    from active_env.evaluation.suite import benchmark
     from active_env.reporting import tables
 
     finished: list[Record] = []
@@ -63,18 +80,24 @@ def command(
         if not as_json:
             print(tables.of_task(record).as_text(), end="\n\n", flush=True)
 
-    if stored and (tasks or agent or track != "core" or full or episodes is not None):
+    plays = tasks or agent or steps or track != "core" or full or episodes is not None or resume
+    if stored and plays:
         raise ValueError(
-            "--from plays nothing, so leave out tasks, --agent, --track, --full and --episodes"
+            "--from plays nothing, so leave out tasks, --agent, --steps, --track, --full, "
+            "--episodes and --resume"
         )
-    if report:
-        _check_writable(report)
     if stored:
-        results = Benchmark.load(stored)
+        if report:
+            check_writable(report)
+        results = Benchmark.merge(*stored) if stored[1:] else Benchmark.load(stored[0])
         for record in results.to_dict()["tasks"]:
             show(record)
+        if report:
+            with working("Drawing"):
+                results.save(report)
     else:
         entries, problems = find_entries(agent or []), map(find_problem, tasks) if tasks else None
+        check_labels(difference or (), entries)
         try:
             results = benchmark(
                 entries,
@@ -83,28 +106,23 @@ def command(
                 full=full,
                 episodes=episodes,
                 workers=workers,
+                steps=find_steps(steps or []),
+                out=report,
+                resume=resume,
                 on_task=show,
             )
         except KeyboardInterrupt:
-            if report and finished:  # apart, so that it replaces no whole report
-                page = summary(finished, list(entries), "custom", track).save(
-                    report / "interrupted"
+            if report and finished:
+                page = Benchmark.load(report / UNFINISHED).save(report / UNFINISHED)
+                print(
+                    f"stopped: the finished tasks are in {page}; --resume goes on", file=sys.stderr
                 )
-                print(f"stopped: the finished tasks are in {page}", file=sys.stderr)
             raise
+    paired = results.difference(*difference) if difference else None
     if as_json:
-        print_json(results.to_dict())
+        print_json(results.to_dict() | ({"difference": paired.to_dict()} if paired else {}))
     else:
-        scores = tables.of_scores(results.to_dict())
-        print(*(table.as_text() for table in scores), sep="\n\n", flush=True)
+        shown = tables.of_scores(results.to_dict()) + ([paired.table] if paired else [])
+        print(*(table.as_text() for table in shown), sep="\n\n", flush=True)
     if report:
-        with working("Drawing"):
-            page = results.save(report)
-        print(f"The report is {page}", file=sys.stderr)
-
-
-def _check_writable(folder: Path) -> None:
-    """Before the run, and without making a folder that bad input would leave empty."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise ValueError(f"--report cannot write into {nearest}: choose another folder")
+        print(f"The report is {report / FILES[-1]}", file=sys.stderr)
