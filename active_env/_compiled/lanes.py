@@ -244,13 +244,18 @@ def sqrt(typing_context: Any, lanes: Any) -> Any:
 total, largest = _reduction(_add), _reduction(_larger)
 
 
+def _bits(builder: Any, value: Any, lanes: LanesType) -> tuple[Any, Any]:
+    """The lanes as integers, and in each lane the number of bits below the exponent."""
+    integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), WIDTH)
+    return builder.bitcast(value, integers), integers([23 if lanes == _SINGLE else 52] * WIDTH)
+
+
 @_intrinsic
 def _shift_into_exponent(typing_context: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.shl(builder.bitcast(arguments[0], _INDICES), _INDICES([23] * WIDTH))
-        return builder.bitcast(bits, arguments[0].type)
+        return builder.bitcast(builder.shl(*_bits(builder, arguments[0], lanes)), arguments[0].type)
 
-    return _SINGLE(_SINGLE), generate
+    return lanes(lanes), generate
 
 
 EXP_RANGE = 69.0
@@ -274,14 +279,14 @@ def _exponent_and_rest(typing_context: Any, lanes: Any) -> Any:
     """n and f such that x = 2ⁿ(1 + f), with 1 + f between √½ and √2."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, bits = arguments[0].type, builder.bitcast(arguments[0], _INDICES)
-        root_of_half, places = _INDICES([0x3F3504F3] * WIDTH), _INDICES([23] * WIDTH)
+        kind, (bits, places) = arguments[0].type, _bits(builder, arguments[0], lanes)
+        root_of_half = builder.bitcast(kind([0.5**0.5] * WIDTH), bits.type)
         exponent = builder.ashr(builder.sub(bits, root_of_half), places)
         mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, places)), kind)
         pair = builder.sitofp(exponent, kind), builder.fsub(mantissa, kind([1.0] * WIDTH))
         return context.make_tuple(builder, signature.return_type, pair)
 
-    return types.UniTuple(_SINGLE, 2)(_SINGLE), generate
+    return types.UniTuple(lanes, 2)(lanes), generate
 
 
 def log_series(degree: int) -> tuple[float, ...]:
@@ -300,3 +305,34 @@ def log(x: Lanes) -> Lanes:
     exponent, f = _exponent_and_rest(x)
     series = _L0 + f * (_L1 + f * (_L2 + f * (_L3 + f * (_L4 + f * _L5))))
     return exponent * 0.6931471805599453 + f * series
+
+
+@inlined
+def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    """Spelled out for eight coefficients, highest first, as LLVM might not unroll a loop."""
+    a, b, c, d, e, f, g, h = coefficients
+    return ((((((x * a + b) * x + c) * x + d) * x + e) * x + f) * x + g) * x + h
+
+
+_DOUBLE_ROUNDER = 1.5 * 2**52 + 1023
+_EXP_TAIL = tuple(1 / math.factorial(power) for power in range(11, 3, -1))
+_ARCTANH = tuple(2 / power for power in range(17, 1, -2))
+
+
+@inlined
+def precise_exp(x: Lanes) -> Lanes:
+    """eˣ within 10⁻¹³ of itself, in double precision: 0 below −708, and level above 709."""
+    held = minimum(709.0, maximum(-708.0, x))
+    rounded = held * 1.4426950408889634 + _DOUBLE_ROUNDER
+    rest = held - (rounded - _DOUBLE_ROUNDER) * 0.6931471805599453
+    value = (((_polynomial(_EXP_TAIL, rest) * rest + 1 / 6) * rest + 0.5) * rest + 1.0) * rest + 1.0
+    return where_positive(-708.0 - x, 0.0, value * _shift_into_exponent(rounded))
+
+
+@inlined
+def precise_log(x: Lanes) -> Lanes:
+    """The natural logarithm in double precision. It is about ±709 for ∞ and below 10⁻³⁰⁸."""
+    exponent, f = _exponent_and_rest(x)
+    s = f / (f + 2.0)
+    value = exponent * 0.6931471805599453 + s * (s * s * _polynomial(_ARCTANH, s * s) + 2.0)
+    return where_positive(x, value, where_positive(x + 1e-300, -np.inf, np.nan))

@@ -48,15 +48,18 @@ class WeightedBelief(Belief):
 
     def assist(self, rows: Ints) -> None:
         prior, learned, times = self.problem.prior, self.arrays.learned, self.ledger.n_samples
-        for row in rows[learned[rows] != times[rows]]:
+        for row in rows[learned[rows] != times[rows]].tolist():
             self.learn(row, learned[row])
-            mean, covariance = prior.mean, prior.covariance
-            if times[row]:
-                theta, mass, _ = self.points(row[None])
-                offsets = theta - (mean := theta @ mass)[:, None]
-                covariance = (offsets * mass) @ offsets.T
+            mean, covariance = (
+                self.moments_of(row) if times[row] else (prior.mean, prior.covariance)
+            )
             self.moments.mean[:, row], self.moments.covariance[..., row] = mean, covariance
             learned[row] = times[row]
+
+    def moments_of(self, row: int) -> tuple[Floats, Floats]:
+        theta, mass, _ = self.points(np.array([row]))
+        offsets = theta - (mean := theta @ mass)[:, None]
+        return mean, (offsets * mass) @ offsets.T
 
     def quantiles(self, rows: Ints, levels: Floats) -> Floats:
         each = (self.points(row[None]) for row in rows)

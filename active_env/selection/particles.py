@@ -6,8 +6,8 @@ from active_env._compiled import compiled
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import NOT_STARTED
 from active_env.beliefs.ledger import Ledger, history
+from active_env.beliefs.particles.chains import LogLikelihood
 from active_env.beliefs.particles.sampler import Particles
-from active_env.beliefs.particles.tempering import LogLikelihood
 from active_env.problem.likelihoods.laws import IMPOSSIBLE
 from active_env.selection.components import PointField
 from active_env.selection.curves import HUGE, NonlinearCurves
@@ -31,8 +31,7 @@ class CandidateParticles:
     """One model's particles in every row. It writes its evidence and moments into `fields`."""
 
     def __init__(self, problem: ModelSelection, model: int, ledger: Ledger, fields: Fields) -> None:
-        self._problem, self._model, self._fields = problem, model, fields
-        self._ledger = ledger
+        self._problem, self._model, self._fields, self._ledger = problem, model, fields, ledger
         self._particles = Particles(self._curves.prior, ledger, PARTICLES, model)
         _, self._distinct, self._twin = np.unique(
             problem.locations, axis=0, return_index=True, return_inverse=True
@@ -50,11 +49,16 @@ class CandidateParticles:
         evidence = self._fields.log_evidence[row]
         if learned == NOT_STARTED:
             evidence[self._model], self._fields.weight[row, self._model, 0] = 0, 1
-        evidence[self._model] += self._particles.learn(row, learned, self._likelihood)
+        else:
+            evidence[self._model] -= self._particles[row].log_evidence
+        self._particles.learn(row, learned, self._likelihood)
+        # Every candidate's likelihood has this factor, which the particles' leaves out.
+        noise = self._problem.noise[history(self._ledger, row, max(learned, 0))[0]]
+        evidence[self._model] += self._particles[row].log_evidence - np.log(noise).sum()
         mean, offsets = self._spread(row)
         place = row, [0, self._fields.pooled], self._model, slice(len(self._twin))
         self._fields.mean[place] = mean[self._twin]
-        self._fields.variance[place] = (offsets**2 @ self._particles.weights[row])[self._twin]
+        self._fields.variance[place] = (offsets**2 @ self._particles[row].weights)[self._twin]
 
     def _likelihood(self, sources: Ints, readings: Floats) -> LogLikelihood:
         problem = self._problem
@@ -64,7 +68,7 @@ class CandidateParticles:
         places = np.flatnonzero(precision)
         which, precision = places.searchsorted(twins), precision[places]
         average = np.bincount(which, readings / sd**2) / precision
-        constant = -0.5 * (((readings - average[which]) / sd) ** 2).sum() - np.log(sd).sum()
+        constant = -0.5 * (((readings - average[which]) / sd) ** 2).sum()
         kinds = (
             (1 - problem.outliers, sd[:, None]),
             (problem.outliers, problem.outlier_sd[sources, None]),
@@ -78,7 +82,8 @@ class CandidateParticles:
             with np.errstate(all="ignore"):
                 squares = (values[which] - readings[:, None]) ** 2
                 sound, wild = (
-                    np.log(share / one) - squares * (0.5 / one**2) for share, one in kinds
+                    np.log(share * sd[:, None] / one) - squares * (0.5 / one**2)
+                    for share, one in kinds
                 )
                 each = np.maximum(sound, wild) + np.log1p(np.exp(-abs(sound - wild)))
             return np.asarray(np.fmax(each.sum(axis=0), IMPOSSIBLE))
@@ -87,23 +92,23 @@ class CandidateParticles:
 
     def _spread(self, row: int) -> tuple[Floats, Floats]:
         """The mean curve at the distinct locations, and each particle's offset from it."""
-        values = self._curves.at(self._particles.theta[row], self._distinct)
+        values = self._curves.at(self._particles[row].theta, self._distinct)
         if not -HUGE < values.min() <= values.max() < HUGE:
             # Moves can reach past the checked part of the prior, where a curve may be undefined.
             values = np.nan_to_num(np.clip(values, -HUGE, HUGE))
-        mean = values @ self._particles.weights[row]
+        mean = values @ self._particles[row].weights
         return mean, values - mean[:, None]
 
     def field(self, row: int) -> PointField:
         prior, read = self._curves.prior, history(self._ledger, row)
         log_likelihood = self._likelihood(*read) if len(read[0]) else lambda theta: np.zeros(1)
         return PointField(
-            self._particles.theta[row],
-            self._particles.weights[row],
+            self._particles[row].theta,
+            self._particles[row].weights,
             lambda theta: np.nan_to_num(np.clip(self._curves.at(theta), -HUGE, HUGE)),
             lambda theta: prior.log_density(theta) + log_likelihood(prior.inside(theta)),
         )
 
     def covariance(self, row: int) -> Floats:
         offsets = self._spread(row)[1][self._twin]
-        return np.asarray((offsets * self._particles.weights[row]) @ offsets.T)
+        return np.asarray((offsets * self._particles[row].weights) @ offsets.T)

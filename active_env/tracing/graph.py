@@ -58,6 +58,10 @@ class Node(NDArrayOperatorsMixin):
         raise TypeError("a function that branches on θ cannot be traced")
 
 
+def inputs(count: int) -> list[Any]:
+    return [Node(INPUT, value=index) for index in range(count)]
+
+
 def as_node(value: Any) -> Node:
     return value if isinstance(value, Node) else Node(CONSTANT, value=float(value))
 
@@ -137,16 +141,14 @@ class Graph:
                     values.append(inputs[int(value)] if operation == INPUT else constant(value))
         return values[-1]
 
-    def __call__(self, inputs: Floats) -> Floats:
-        """The values at `inputs`, which has the inputs on its first axis."""
+    def __call__(self, inputs: Floats | Sequence[Floats]) -> Floats:
+        """The values at `inputs`: an array with the inputs on its first axis, or one for each."""
         value = self.fold(list(inputs), float, lambda f, *x: np.asarray(f(*x), float))
-        return np.array(np.broadcast_to(value, inputs.shape[1:]), float)
+        return np.array(np.broadcast_to(value, np.broadcast_shapes(*map(np.shape, inputs))), float)
 
-    def node(self, inputs: Sequence[Any] | None = None) -> Node:
+    def node(self, given: Sequence[Any] | None = None) -> Any:
         """The function of these nodes or numbers, or else of its own inputs, to build upon."""
-        if inputs is None:
-            inputs = [Node(INPUT, value=index) for index in range(self.size)]
-        return as_node(self.fold(inputs, as_node, apply))
+        return as_node(self.fold(inputs(self.size) if given is None else given, as_node, apply))
 
     def linear(self) -> tuple[Floats, float] | None:
         """The coefficients and the intercept, if every step is linear in the inputs."""

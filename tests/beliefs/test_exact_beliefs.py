@@ -90,6 +90,7 @@ def test_particles_with_bounded_and_singular_priors():
         ae.Source(stats.binom, n=10, p=lambda theta: theta[0]),
         ae.Source(stats.poisson, mu=lambda theta: theta[1]),
         ae.Source(stats.norm, loc=lambda theta: theta[2] ** 2, scale=0.05),
+        ae.Source(stats.norm, loc=sum),  # links the parts
     ]
     problem = ae.Problem([stats.beta(0.5, 0.5), stats.gamma(0.5), stats.norm()], sources, c=1)
     state = told(problem, [(0, 1), (1, 7), (2, 1.0)] * 6).state

@@ -3,8 +3,8 @@
 import numpy as np
 
 from active_env.arrays import Floats, Ints
-from active_env.beliefs.base import NOT_STARTED
 from active_env.beliefs.ledger import Ledger, history
+from active_env.beliefs.particles.readings import library_of
 from active_env.beliefs.particles.sampler import Particles
 from active_env.beliefs.points import Points
 from active_env.beliefs.weighted import WeightedBelief
@@ -21,26 +21,33 @@ class ParticleBelief(WeightedBelief):
 
     @staticmethod
     def effort(problem: Problem) -> float:
-        return 1000
+        return 300
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         super().__init__(problem, ledger)
         self._particles = Particles(problem.prior, ledger, PARTICLES)
-        self._log_evidence = np.zeros(self.rows)
+        self._library = library_of(problem)
 
     def learn(self, row: int, learned: int) -> None:
-        density = self._particles.learn(row, learned, self.log_likelihood)
-        self._log_evidence[row] = density + self._log_evidence[row] * (learned != NOT_STARTED)
+        self._particles.learn(row, learned, self._library.of)
+
+    def moments_of(self, row: int) -> tuple[Floats, Floats]:
+        return self._particles[row].mean, self._particles[row].covariance
 
     def points(self, rows: Ints) -> Points:
-        return Points.of(self._particles.theta[rows], self._particles.weights[rows])
+        each = [self._particles[row] for row in rows]
+        theta, mass = np.hstack([p.theta for p in each]), np.hstack([p.weights for p in each])
+        return Points(theta, mass, np.cumsum([0, *(p.count for p in each)]))
 
     def information(self, rows: Ints) -> Floats:
-        fits = (self.log_likelihood(*history(self.ledger, row)) for row in rows)
-        means = [self.points(row[None]).expect(fit)[0] for row, fit in zip(rows, fits, strict=True)]
-        return np.asarray(means - self._log_evidence[rows])
+        return np.array([self._information(row) for row in rows])
+
+    def _information(self, row: int) -> float:
+        population, readings = self._particles[row], self._library.of(*history(self.ledger, row))
+        return float(population.weights @ readings(population.theta) - population.log_evidence)
 
     def best_guess(self, row: int) -> Floats | None:
-        if self._log_evidence[row] > _SUSPECT:
+        population = self._particles[row]
+        if population.log_evidence > _SUSPECT:
             return None
-        return np.asarray(self._particles.theta[row, :, self._particles.weights[row].argmax()])
+        return np.asarray(population.theta[:, population.weights.argmax()])

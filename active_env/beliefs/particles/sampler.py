@@ -1,58 +1,197 @@
-"""The particles of a batch of episodes."""
+"""Sequential Monte Carlo that watches its own health.
+
+- While its moments' standard errors are too large, it moves the particles and takes more.
+- When readings fit far worse than they should, it may have lost a peak. It then takes all readings
+  anew from the prior, and pools the result with what it had.
+- So it does from time to time once its particles have failed to mix between peaks.
+"""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import qmc
 
 from active_env import chance, checks
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.base import NOT_STARTED
 from active_env.beliefs.ledger import Ledger, history
-from active_env.beliefs.particles.space import FreeCoordinates
-from active_env.beliefs.particles.tempering import LogLikelihood, absorb
+from active_env.beliefs.particles.chains import LogLikelihood
+from active_env.beliefs.particles.population import CROWD, Population
+from active_env.beliefs.particles.readings import Readings
+from active_env.beliefs.particles.search import search
+from active_env.beliefs.particles.space import FreeCoordinates, free_coordinates
+from active_env.problem.likelihoods.laws import IMPOSSIBLE
 from active_env.problem.priors import Prior
+
+_MANY_PARTICLES, _MOST_PARTICLES = 2**16, 2**18
+# Relative standard errors: what calls for a move, what a move should reach, what will do once there
+# are many particles, and what is refused.
+_TOLERATED, _WANTED, _ENOUGH, _REFUSED = 0.04, 0.032, 0.08, 0.25
+_STAGES, _MOST_STAGES, _MOST_ROUNDS = 30, 1000, 14
+_CLIMB, _WALKS = 0.07, 8
+_USUAL_MISFIT, _SURPRISE = 1.5, 8.0  # in nats: of a reading, and beyond that in a run of them
+_SEARCHES = 2  # that may fail in one episode, before misfit is put down to the model
 
 
 class Particles:
-    """`theta` is row × part × particle. `label` tells apart one episode's sets."""
+    """A `Sampler` for each row of a ledger. `label` tells apart the sets of one episode.
 
-    def __init__(self, prior: Prior, ledger: Ledger, particles: int, label: int = 0) -> None:
-        rows = len(ledger.episode)
-        checks.memory(rows, (prior.size + 1) * particles * 8, "sets of particles")
-        self._space, self._ledger, self._label = FreeCoordinates(prior), ledger, label
-        self._levels = qmc.Sobol(prior.size, seed=0).random(particles).T
-        self.theta = np.zeros((rows, prior.size, particles))
-        self.weights = np.zeros((rows, particles))
+    A row's whole state is `samplers[row]`, which `copy.deepcopy` copies cheaply.
+    """
 
-    def _generator(self, row: int) -> np.random.Generator:
-        key, time = int(self._ledger.key[row]), int(self._ledger.n_samples[row])
-        return np.random.default_rng([key, -chance.FOR_BELIEF, time, self._label])
+    def __init__(self, prior: Prior, ledger: Ledger, count: int, label: int = 0) -> None:
+        self._space, self._ledger, self._label = free_coordinates(prior), ledger, label
+        self._count, self._counts = count, np.full(len(ledger.episode), count)
+        self.samplers = np.empty(len(ledger.episode), object)
+        self._require_memory()
+
+    def _require_memory(self) -> None:
+        each = (2 * self._space.prior.size + 3) * 8 * int(self._counts.mean())
+        checks.memory(len(self._counts), each, "sets of particles")
+
+    def __getitem__(self, row: int) -> Population:
+        population: Population = self.samplers[row].population
+        return population
 
     def learn(
         self, row: int, learned: int, likelihood: Callable[[Ints, Floats], LogLikelihood]
-    ) -> float:
-        """Take in a row's readings past the first `learned`; return their log predictive density.
+    ) -> None:
+        """Take in a row's readings past the first `learned`; or, given NOT_STARTED, all of them.
 
-        `likelihood(sources, readings)` gives the log-likelihood of some readings.
+        `likelihood(sources, readings)` gives the log-likelihood of some readings. Unless it is a
+        `Readings`, it must be about 0 where they fit well.
         """
+        ledger = self._ledger
         if learned == NOT_STARTED:
-            # Shifting the even points anew keeps their small error from being one bias.
-            levels = self._levels + self._generator(row).random((len(self._levels), 1))
-            self.theta[row] = self._space.sample(np.maximum(levels - (levels >= 1), 1e-10))
-            self.weights[row], learned = 1 / self.weights.shape[1], 0
-        sources, readings = history(self._ledger, row, learned)
-        if not len(sources):
-            return 0.0
-        # Only moves ask for it, and they grow rare, so a long episode's steps do not slow down.
-        earlier = functools.cache(lambda: likelihood(*history(self._ledger, row, end=learned)))
-        self.theta[row], self.weights[row], log_density = absorb(
-            self._space,
-            self.theta[row],
-            self.weights[row],
-            lambda theta: earlier()(theta),
-            likelihood(sources, readings),
-            functools.partial(self._generator, row),
-        )
-        return log_density
+            rng = np.random.default_rng([int(ledger.key[row]), -chance.FOR_BELIEF, self._label])
+            self.samplers[row], learned = Sampler(self._space, rng, self._count), 0
+        for time in range(learned, ledger.n_samples[row]):
+            if not math.isnan(ledger.readings[time, row]):
+                now = slice(time, time + 1), row
+                self.samplers[row].add(
+                    likelihood(ledger.sources[now], ledger.readings[now]),
+                    _Past(likelihood, ledger, row, time),
+                    _Past(likelihood, ledger, row, time + 1),
+                )
+        if (count := self[row].count) != self._counts[row]:
+            self._counts[row] = count
+            self._require_memory()
+
+
+class _Past:
+    """The log-likelihood of a row's first readings. Few steps need it, so it is made on demand."""
+
+    def __init__(
+        self, make: Callable[[Ints, Floats], LogLikelihood], ledger: Ledger, row: int, end: int
+    ) -> None:
+        self._make: Callable[[], LogLikelihood] = lambda: make(*history(ledger, row, end=end))
+
+    @functools.cached_property
+    def made(self) -> LogLikelihood:
+        return self._make()
+
+    def __call__(self, theta: Floats) -> Floats:
+        return self.made(theta)
+
+
+class Sampler:
+    """One episode's particles, and what it knows of their health."""
+
+    def __init__(self, space: FreeCoordinates, rng: np.random.Generator, count: int) -> None:
+        self._rng, self._count = rng, count
+        self.population = Population.from_prior(space, rng, count)
+        self._readings = self._checked_at = self._walks = 0
+        self._surprise, self._alarm, self._tolerated = 0.0, _SURPRISE, _TOLERATED
+        self._searches_left = _SEARCHES
+
+    def add(self, latest: LogLikelihood, earlier: _Past, everything: _Past) -> None:
+        """Take in a reading, and leave the population's moments up to date."""
+        population, self._readings = self.population, self._readings + 1
+        # Particles that cannot mix lose most peaks to a sharp reading, in however many stages.
+        stages = 0 if population.is_crowded else _STAGES
+        kept_up = population.absorb(earlier if self._readings > 1 else None, latest, stages)
+        misfit = -population.fit
+        if isinstance(latest, Readings) and not latest.is_centred:
+            misfit = 0.75 * latest.misfits(population.best).sum()
+        self._surprise = max(self._surprise + misfit - _USUAL_MISFIT, 0)
+        if self._surprise > self._alarm and self._fits(everything.made):
+            self._surprise = 0.0
+        if not population.was_crowded:
+            self._checked_at = self._readings
+        is_due = self._readings >= 2 * max(self._checked_at, 2)
+        if not kept_up or self._surprise > self._alarm or is_due:
+            self._start_over(everything.made)
+        self._refine(everything)
+
+    def _fits(self, everything: LogLikelihood) -> bool:
+        """Whether the readings are known to be as likely as they should be."""
+        return isinstance(everything, Readings) and everything.fit_at(self.population.best)
+
+    def _start_over(self, everything: LogLikelihood) -> None:
+        population, before = self.population, self.population.log_evidence
+        self._pool(everything, CROWD if population.was_crowded else self._count)
+        if isinstance(everything, Readings) and self._searches_left:
+            self._searches_left -= not self._search(everything)
+        if self._surprise > self._alarm and population.log_evidence < before + 2:
+            self._alarm *= 4  # a false alarm, as from an outlier
+        self._surprise = 0.0
+        population.move(everything)
+
+    def _search(self, everything: Readings) -> bool:
+        """Look ever harder for a θ that fits the readings, and say whether there is one."""
+        population = self.population
+        if self._fits(everything):
+            return True
+        if found := search(population, everything):
+            population.merge(found)
+        for count in (CROWD, _MANY_PARTICLES):
+            if not self._fits(everything):
+                self._pool(everything, count)
+        return self._fits(everything)
+
+    def _pool(self, everything: LogLikelihood, count: int) -> None:
+        """Take all readings from the prior with so many new particles, and add those."""
+        population = self.population
+        fresh = Population.from_prior(population.space, self._rng, count)
+        if not fresh.absorb(None, everything, _MOST_STAGES) and fresh.log_evidence > IMPOSSIBLE / 2:
+            raise ValueError(
+                "the readings lie too far outside the prior for the posterior to follow: "
+                "check their units, or widen the prior"
+            )
+        population.merge(fresh)
+        population.wanted, population.was_crowded = fresh.wanted, fresh.was_crowded
+        self._checked_at = self._readings
+
+    def _refine(self, everything: LogLikelihood) -> None:
+        """Move the particles until their moments are precise, by whatever remedy is needed."""
+        population = self.population
+        error, is_stuck = population.summarise()[0], False
+        if error < self._tolerated or population.log_evidence < IMPOSSIBLE / 2:
+            return
+        for _ in range(_MOST_ROUNDS):
+            height = population.log_mean(1)
+            population.move(everything, self._walks, is_stuck)
+            (error, least), count = population.summarise(), population.count
+            is_stuck = error > 1.7 * least
+            if population.log_mean(1) > height + _CLIMB and not population.is_crowded:
+                self._walks = _WALKS  # they are still finding higher ground, as in a funnel's neck
+                population.refine_mixture()
+            elif error < (_ENOUGH if count >= _MANY_PARTICLES else _WANTED):
+                break
+            elif population.is_crowded and count >= CROWD:
+                if error < _ENOUGH * 0.7 or count == _MOST_PARTICLES:
+                    break
+                # Copies of particles that cannot mix would tell nothing new.
+                self._pool(everything, min(4 * count, _MOST_PARTICLES))
+            elif not (is_stuck and population.refine_mixture()):
+                population.wanted = min(2 * count, _MOST_PARTICLES)
+        if (error := population.summarise()[0]) > _REFUSED:
+            raise ValueError(
+                f"the posterior cannot be trusted: with {count:,} particles, its variance is still "
+                f"uncertain by {error:.0%}. It may have too many narrow peaks or too heavy a tail: "
+                "narrow the prior, or choose parts of θ that the readings tell apart"
+            )
+        self._tolerated, population.wanted = max(_TOLERATED, 1.3 * error), self._count
+        while population.wanted < min(count * (1.1 * error / _WANTED) ** 2, count):
+            population.wanted *= 2
