@@ -48,17 +48,18 @@ class ForkedEpisodes(Episodes):
         ledger.key[used] = keys.repeat(twins)
 
     def _replay(self, parent: Ledger, rows: Ints, own: Ints) -> None:
-        # The rows start with a θ that is never used, and with the key that their belief had.
-        self.seed(np.uint64(0), end=len(rows))
-        self._streams.fill(len(rows))
-        self._streams.queue.key[: len(rows)] = parent.key[rows]
+        # The rows start with the key that their belief had, and with a θ that gives no reading.
+        queue, self.is_seeded = self._streams.queue, True
+        queue.key[: len(rows)], queue.cursor[0] = parent.key[rows], (0, len(rows))
+        queue.theta[:, : len(rows)] = self.problem.probes[:, :1]
         self.start(own)
         self.ledger.maskable[:] = parent.maskable
         for time in range(parent.n_samples[rows].max()):
             left = parent.n_samples[rows] > time
             rows, own = rows[left], own[left]
             self.actions[: len(rows)] = sources = parent.sources[time, rows]
-            self.given[: len(rows)] = readings = parent.readings[time, rows]
-            self.ledger.available[own, sources] = ~np.isnan(readings)
+            readings = parent.readings[time, rows]
+            self.ledger.available[own, sources] = taught = ~np.isnan(readings)
+            self.given[: len(rows)] = np.where(taught, readings, 0.0)
             self.run(rules.ACT, own)
         self.given[:] = np.nan

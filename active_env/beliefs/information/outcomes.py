@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse
 
 from active_env.arrays import Floats, Ints
 from active_env.problem import Problem
@@ -14,13 +14,17 @@ class OutcomeTable:
 
     def __init__(self, problem: Problem, sources: Ints, theta: Floats) -> None:
         chances = [problem.likelihoods[source].parameters(theta) for source in sources]
-        self.starts: Ints = np.cumsum([0, *map(len, chances[:-1])])
+        ends = np.cumsum([0, *map(len, chances)])
+        self.starts: Ints = ends[:-1]
+        self._by_source = sparse.csr_array((np.ones(ends[-1]), np.arange(ends[-1]), ends))
         self.chances = np.fmax(np.concatenate(chances), 0)  # NaN where a source is invalid
-        self.entropies = np.add.reduceat(
-            self.chances * -np.log(self.chances + 1e-300), self.starts, axis=0
-        )
+        self.entropies = self._entropies(self.chances)
+
+    def _entropies(self, chances: Floats) -> Floats:
+        """From outcomes × n to sources × n."""
+        return np.asarray(self._by_source @ (chances * -np.log(chances + 1e-300)))
 
     def information(self, mass: Any) -> Floats:
         """n×K, from n×N masses, which may be sparse."""
-        entropy = np.add.reduceat(special.entr(mass @ self.chances.T), self.starts, axis=1)
+        entropy = self._entropies(self.chances @ mass.T).T
         return np.asarray(np.maximum(entropy - mass @ self.entropies.T, 0))
