@@ -14,6 +14,7 @@ from .problem.aims.best import Best as Best
 from .problem.aims.decision import Decision as Decision
 from .problem.aims.information import Information as Information
 from .problem.aims.variance import Variance as Variance
+from .problem.family import Family as Family
 from .problem.priors.discrete import Discrete as Discrete
 from .problem.priors.samples import Samples as Samples
 from .problem.source import LinearSource as LinearSource

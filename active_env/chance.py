@@ -12,7 +12,7 @@ from active_env._compiled import compiled, inlined
 from active_env.arrays import Floats, Ints, Keys
 
 # Purposes 0…K−1 are the sources' noise.
-FOR_THETA, FOR_AGENT, FOR_BELIEF, FOR_FORK = -1, -2, -3, -4
+FOR_THETA, FOR_AGENT, FOR_BELIEF, FOR_FORK, FOR_MEMBER = -1, -2, -3, -4, -5
 
 
 class Stream(enum.IntEnum):

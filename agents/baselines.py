@@ -35,7 +35,7 @@ class CAE(Baseline):
 
 
 def _chernoffs_pick(state: State) -> Floats:
-    is_discrete = isinstance(state.problem.prior, Discrete)
+    is_discrete = isinstance(state.problem.typical.prior, Discrete)
     return (against_the_nearest_rival if is_discrete else picks.most_information_at_mle)(state)
 
 

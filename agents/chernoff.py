@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from active_env.arrays import Bools, Floats
-from active_env.engine.state import State
+from active_env.engine.state import State, on_each_member
 from active_env.problem import Problem
 from active_env.problem.aims.decision import Decision, Identification
 from active_env.problem.likelihoods import FiniteLikelihood, Likelihood
@@ -62,6 +62,7 @@ def best_mix(problem: Problem, value: int, sources: Bools) -> Floats:
     return np.asarray(mix / mix.sum())
 
 
+@on_each_member
 def against_the_nearest_rival(state: State) -> Floats:
     """Draws a source from the mix that best tells the likeliest value from its nearest rival."""
     known, mixes = _mixes.setdefault(state.problem, {}), np.empty((len(state), state.stop))

@@ -108,7 +108,7 @@ def pretrained(task: str | Problem) -> Policy:
         return load(SHIPPED / f"{task_id(task)}.npz")
     policies = [load(file) for file in sorted(SHIPPED.glob("*.npz"))]
     for policy in policies:
-        if policy.fingerprint == task.fingerprint:
+        if policy.fingerprint == (task.family or task).fingerprint:
             return policy
     raise ValueError(
         f"no policy ships for {task}, only for the suite's tasks with their default options: "

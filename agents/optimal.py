@@ -1,7 +1,7 @@
 """The agent that no other can beat, on the problems that `solve` covers."""
 
 from active_env.arrays import Ints
-from active_env.engine.state import State, check_state
+from active_env.engine.state import State, check_state, on_each_member
 from active_env.problem import Problem
 from active_env.solvers import Solution, solve
 
@@ -16,7 +16,7 @@ class Optimal:
 
     def prepare(self, problem: Problem) -> "Optimal":
         """Solve now, or raise `Unsolvable`."""
-        self._solved(problem)
+        self._solved(problem.typical)
         return self
 
     def _solved(self, problem: Problem) -> Solution:
@@ -24,6 +24,7 @@ class Optimal:
             self._solution = solve(problem)
         return self._solution
 
+    @on_each_member
     def __call__(self, state: State) -> Ints:
         check_state(state)
         return self._solved(state.problem).best_actions(state)

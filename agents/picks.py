@@ -11,7 +11,8 @@ Pick = Callable[[State], Floats]
 
 
 def per_price(values: Floats, state: State) -> Floats:
-    return values / state.prices if np.count_nonzero(state.problem.price_table - 1) else values
+    has_prices = state._is_mixed or np.count_nonzero(state.problem.price_table - 1)
+    return values / state.prices if has_prices else values
 
 
 def _require_estimation(state: State) -> None:

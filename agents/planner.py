@@ -15,7 +15,7 @@ from active_env.beliefs.gaussian import GaussianBelief
 from active_env.engine import play
 from active_env.engine.forks import ForkedEpisodes
 from active_env.engine.kernels.base import Kernel, new_kernel
-from active_env.engine.state import State, check_state
+from active_env.engine.state import State, check_state, on_each_member
 from active_env.problem import Problem
 from active_env.problem.aims.decision import Decision
 from active_env.problem.likelihoods.laws import FINITE
@@ -49,6 +49,7 @@ class Planner:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_search": None}
 
+    @on_each_member
     def __call__(self, state: State) -> Ints:
         check_state(state)
         return np.array([self._decide(state.subset([row])) for row in range(len(state))], np.int64)

@@ -29,6 +29,7 @@ class Scripted:
             raise TypeError(f"pick and stop must be functions, not {pick!r} and {stop!r}")
         self.pick, self.stop = pick, stop
         self._prepared: tuple[Problem, stops.Stop] | None = None
+        self._tuned: tuple[Problem, float] | None = None
 
     @property
     def tuning_name(self) -> str | None:
@@ -43,11 +44,14 @@ class Scripted:
     def stop_rule(self, problem: Problem) -> stops.Stop:
         """The rule that the agent follows on this problem."""
         if self._prepared is None or self._prepared[0] is not problem:
-            stop = self.stop if problem.beta is None else stops.cost_below(problem.beta)
+            beta = problem.typical.beta
+            stop = self.stop if beta is None else stops.cost_below(beta)
             stop = _never if problem.readings else stops.on_problem(stop, problem)
             if isinstance(stop, stops.Threshold) and stop.setting is None:
-                setting = tuning.setting(problem.unmarked, self.tuning_name, self.choose, stop)
-                stop = dataclasses.replace(stop, setting=setting)
+                whole = (problem.family or problem).unmarked  # a family has one setting
+                if self._tuned is None or self._tuned[0] is not whole:
+                    self._tuned = whole, tuning.setting(whole, self.tuning_name, self.choose, stop)
+                stop = dataclasses.replace(stop, setting=self._tuned[1])
             self._prepared = problem, stop
         return self._prepared[1]
 
@@ -76,6 +80,8 @@ class Scripted:
 
     def __call__(self, state: State) -> Ints:
         check_state(state)
+        if state._is_mixed and any(map(state.problem.varies, ("c", "beta"))):  # type: ignore[attr-defined]
+            return np.concatenate([self(own) for own in state.by_member()])
         return self.choose(state, self.stop_rule(state.problem))
 
 

@@ -5,12 +5,13 @@ import numpy as np
 from active_env.agents import stops
 from active_env.agents.baselines import Baseline
 from active_env.arrays import Floats
-from active_env.engine.state import State
+from active_env.engine.state import State, on_each_member
 from active_env.problem.aims.best import Best
 
 _REDRAWS = 31
 
 
+@on_each_member
 def top_two(state: State) -> Floats:
     """By a fair coin, the part that is highest in one draw, or the next other one to be so.
 

@@ -15,15 +15,17 @@ import numpy as np
 from active_env.agents.stops import Stop, Threshold
 from active_env.arrays import Bools, Floats, Ints
 from active_env.chance import Stream
-from active_env.engine.play import effort, engine_for, play
+from active_env.engine.play import effort, engines_for, play_in_turns
 from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.family import Family
 from active_env.storage import cache
 
 SHIPPED = Path(__file__).with_name("tuned.json")
 _STEPS_PER_HALVING = 16
 _CANDIDATES = 200 * _STEPS_PER_HALVING
 _FAR_FROM_PAYING = 0.5  # of c × gain / price
+_EPISODES_A_MEMBER = 100  # of a family
 Choose = Callable[[State, Stop], Ints]
 
 
@@ -73,22 +75,23 @@ class _Survey:
 def tune(problem: Problem, choose: Choose, rule: Threshold, episodes: int | None = None) -> float:
     """The threshold with the least mean total cost, on episodes that `evaluate` never draws."""
     episodes = episodes or int(max(10_000 / effort(problem), 100))
-    engine = engine_for(problem, episodes)
-    key = Stream.TUNING.key(0)
-    engine.seed(key)
-    engine.start()
-    first = engine.state(np.zeros(problem.stop, np.int64))
-    highest = 1.01 * rule.statistic(first, np.arange(problem.stop)).max()  # stops before reading
+    if isinstance(problem, Family):
+        problem = problem.replace(members=max(episodes // _EPISODES_A_MEMBER, 30), split="train")
+    engines, key, highest = engines_for(problem, episodes), Stream.TUNING.key(0), 0.0
+    for engine in engines:  # the highest candidate stops before reading
+        engine.seed(key, end=engine.size)
+        engine.start()
+        first = engine.state(np.zeros(problem.stop, np.int64))
+        highest = max(highest, 1.01 * rule.statistic(first, np.arange(problem.stop)).max())
     candidates = highest * 0.5 ** (np.arange(_CANDIDATES) / _STEPS_PER_HALVING)
 
     def survey(last: int, count: int) -> tuple[Floats, float]:
         """Each candidate's mean cost, and the mean of the prices paid at the last."""
         watcher = _Survey(rule, candidates, last, count)
-        played = play(engine, lambda state: choose(state, watcher), key, range(count), None)
+        played = play_in_turns(engines, lambda state: choose(state, watcher), key, count)
+        c = np.resize([engine.problem.c for engine in engines], count)
         watcher.stop(np.arange(count), np.full(count, _CANDIDATES), played.total_cost)
-        return watcher.mean_costs(), float(
-            (played.total_cost - problem.c * played.posterior_cost).mean()
-        )
+        return watcher.mean_costs(), float((played.total_cost - c * played.posterior_cost).mean())
 
     # A pilot lowers the threshold until its readings alone cost more than the best in all, or
     # until the final cost is too small a part for any lower threshold to matter.

@@ -27,7 +27,10 @@ features; those marked `[k]` repeat for each source. Each picture is the end of 
 def entry(name):
     env = gym.make(f"ActiveEnv/{name}").unwrapped
     problem = env.problem
-    features = dict.fromkeys(re.sub(r"\[\d+\]$", "[k]", feature) for feature in env.feature_names)
+    features = dict.fromkeys(
+        re.sub(r"\[\d+\]$", "[k]", re.sub(r"(?<=^context_)\d+", "j", feature))
+        for feature in env.feature_names
+    )
     return (
         f"\n## {name}\n\n{task_module(name).__doc__.strip()}\n\n"
         f"{problem.n_sources} sources, c = {problem.c:g}, budget {problem.budget}. "

@@ -17,8 +17,10 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
 from active_env.agents.learned import POLICY_FILE, Policy
 from active_env.arrays import Floats
+from active_env.engine.families.mixed import ENV_MEMBERS
 from active_env.evaluation.curve import LearningCurve, Measurement
 from active_env.problem import Problem
+from active_env.problem.family import Family
 from active_env.reporting.progress import progress_bar
 from active_env.storage.files import Record, whole_file
 from active_env.tasks import task, task_ids
@@ -78,13 +80,15 @@ def train(
     problem = task(problem)
     settings = Settings.checked(problem, algorithm, observation, steps, seed)
     path = Path("runs", run_name(problem, settings)) if out is None else Path(out)
-    record = {
+    record: Record = {
         "problem": str(problem),
         "fingerprint": problem.fingerprint,
         "command": _command(problem, settings, named),
         "settings": dataclasses.asdict(settings),
         "versions": {n: importlib.metadata.version(n) for n in ("torch", "stable-baselines3")},
     }
+    if isinstance(problem, Family):
+        record["members"] = list(problem.played(ENV_MEMBERS, "train"))
     with folder.claimed(path), _reproducible():
         points = _points_so_far(path, record, resume)
         trainer = _Trainer(problem, settings, path, record, [callback] if callback else [])
@@ -106,7 +110,8 @@ def _command(problem: Problem, settings: Settings, named: str | None) -> str:
     if named is None and problem.name in task_ids("all"):
         default = task(problem.name)
         if default.model_fingerprint == problem.model_fingerprint:
-            names = ("readings",) if problem.readings else ("c", "beta", "budget")
+            names: tuple[str, ...] = ("readings",) if problem.readings else ("c", "beta", "budget")
+            names += ("members", "split") if isinstance(problem, Family) else ()
             goal = {name: getattr(problem, name) for name in names}
             changed = [f"--{k}={v}" for k, v in goal.items() if v and v != getattr(default, k)]
             named = " ".join([problem.name, *changed])
@@ -152,7 +157,7 @@ def _points_so_far(path: Path, record: Record, resume: bool) -> list[curve.Point
             f"{path} already holds a run: go on with --resume, or choose another folder with --out"
         )
     kept = folder.read_checkpoint(path)
-    if any(kept[key] != record[key] for key in ("fingerprint", "settings")):
+    if any(kept.get(key) != record.get(key) for key in ("fingerprint", "settings", "members")):
         raise ValueError(
             f"{path} holds another run, `{kept['command']}` on {kept['problem']}: "
             "resume it with that problem and those options, or choose another folder with --out"

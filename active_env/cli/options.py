@@ -27,6 +27,12 @@ Readings = Annotated[
     int | None,
     typer.Option(help="Instead of c, beta and budget: exactly this many readings, with no stop."),
 ]
+Members = Annotated[
+    int | None,
+    typer.Option(
+        help="Of a family, how many are played: by default 10,000 to train, 100 to score."
+    ),
+]
 Seed = Annotated[int, typer.Option(help="Fixes every random draw.")]
 Workers = Annotated[int, typer.Option(help="Processes that share the episodes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

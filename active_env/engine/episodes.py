@@ -1,6 +1,8 @@
 """A batch of episodes: the one engine behind the envs, `evaluate` and `Experiment`."""
 
+import functools
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,9 @@ from active_env._compiled import Ref
 from active_env._compiled.lanes import padded
 from active_env.arrays import Bools, Floats, Ints, Keys, Singles
 from active_env.engine import rules
-from active_env.engine.features import new_observations
-from active_env.engine.kernels.base import new_kernel
-from active_env.engine.observers.base import observer_named
+from active_env.engine.features import context_features, new_observations
+from active_env.engine.kernels.base import Kernel, new_kernel
+from active_env.engine.observers.base import observer_named, require_layout
 from active_env.engine.state import State
 from active_env.engine.streams import Streams
 from active_env.kinds import choose
@@ -21,7 +23,7 @@ from active_env.problem.likelihoods.laws import SCIPY
 
 MAX_ROWS = 1_048_576
 REWARDS = ("sparse", "dense")
-_NOT_BEGUN = "the episode is over or has not begun: call reset() first"
+NOT_BEGUN = "the episode is over or has not begun: call reset() first"
 
 
 class Episodes:
@@ -38,27 +40,35 @@ class Episodes:
     ) -> None:
         if reward not in REWARDS:
             raise ValueError(checks.unknown("reward", reward, REWARDS))
-        if reward == "dense" and problem.beta:
+        if reward == "dense" and problem.typical.beta:
             raise ValueError("dense rewards pay c times each change in C, so they need c, not beta")
-        self._goal = rules.goal_of(problem, is_dense=reward == "dense")
+        self._goal = rules.goal_of(problem.typical, is_dense=reward == "dense")
         self.problem, self._observer_kind = (
             problem.shown_as(observation),
             observer_named(observation),
         )
         self.size = size = checks.whole("the number of parallel episodes", size, 1, MAX_ROWS)
-        columns = int(problem.laws.first_parameter[-1])
+        columns = int(problem.typical.laws.first_parameter[-1])
         histories = f"parallel episodes with a budget of {problem.budget:,}"
         checks.memory(size, 10 * problem.budget + 64 * columns, histories)
         self.is_seeded, self.options = False, {"observation": observation, "reward": reward}
         self._build(Streams(self.problem, size))
 
+    def _new_kernel(self) -> Kernel:
+        return new_kernel(self.problem, self.size)
+
     def _build(self, streams: Streams) -> None:
-        problem, size = self.problem, self.size
+        problem, size = self.problem.typical, self.size
         self.is_broken, self._streams = True, streams
-        self.kernel = new_kernel(problem, size)
+        self.kernel = self._new_kernel()
         self.belief, self.ledger = self.kernel.belief, self.kernel.ledger
         self._observer, self._state_kind = self._observer_kind(self.kernel), choose(State, problem)
-        self.features, is_summary = self._observer.features(), self._observer.name == "summary"
+        own, is_summary = self._observer.features(), self._observer.name == "summary"
+        self.features, context = context_features(problem) + own, problem.shown_context
+        if problem.family:
+            require_layout(problem, self._observer.name, [one.name for one in self.features])
+        self._with_context = np.zeros((size, len(self.features) * bool(len(context))), np.float32)
+        self._with_context[:, : len(context)] = context
         parts, columns = problem.prior.size, len(streams.queue.parameters)
         theta, parameters = np.zeros((parts, padded(size))), np.zeros((padded(size), columns))
         self._batch = rules.Batch(
@@ -67,14 +77,14 @@ class Episodes:
             ledger=self.ledger,
             kernel=self.kernel.arrays(),
             queue=streams.queue,
-            observations=new_observations(self.features, size, self._observer.is_fused, is_summary),
+            observations=new_observations(own, size, self._observer.is_fused, is_summary),
             last_reading=self._observer.last_reading,
             theta=theta,
             parameters=parameters,
             over=np.ones(padded(size), bool),
             paid=np.zeros(padded(size)),
             report=np.zeros((4, padded(size))),
-            lone_mask=np.ones(problem.n_actions * (size == 1 and problem.has_masks), np.int8),
+            lone_mask=np.ones(problem.n_actions * (size == 1 and self.problem.has_masks), np.int8),
             rows=np.arange(size),
             actions=np.zeros(size, np.int64),
             given=np.full(size, np.nan),
@@ -113,6 +123,10 @@ class Episodes:
         self.observations = batch.observations.values[: batch.observations.length].reshape(
             self.size, -1
         )
+        if self._with_context.size:
+            own, self.observations = self.observations, self._with_context
+            after = self._with_context[:, -own.shape[1] :]
+            self._advance = functools.partial(_then_copy, self._advance, own, after)
         self.first_report, self.first_observation = self.report[:, 0], self.observations[0]
         self._states: list[weakref.ref[State]] = []
 
@@ -123,10 +137,12 @@ class Episodes:
         vars(self).update(state)
         self._connect()
 
-    def seed(self, stream_key: np.uint64, first_episode: int = 0, end: int = 2**62) -> None:
+    def seed(
+        self, stream_key: np.uint64, first_episode: int = 0, end: int = 2**62, step: int = 1
+    ) -> None:
         """From now on, start this stream's episodes in order. None past `end` is drawn ahead."""
         self._use_streams(1)
-        self._streams.restart(0, stream_key, first_episode, end)
+        self._streams.restart(0, stream_key, first_episode, end, step)
         self.is_seeded = True
 
     def seed_rows(self, rows: Ints, keys: Keys, other_keys: Keys) -> None:
@@ -169,7 +185,7 @@ class Episodes:
             if answer in (rules.BAD_ACTION, rules.ALREADY_OVER):
                 self._batch.rows[:], self.given[:], self.is_broken = self._all_rows, np.nan, False
                 if answer == rules.ALREADY_OVER:
-                    raise RuntimeError(_NOT_BEGUN)
+                    raise RuntimeError(NOT_BEGUN)
                 actions = self.actions[:count]
                 wrong = actions[(actions < 0) | (actions >= self.problem.n_actions)]
                 raise ValueError(self._bad_action(wrong[0].item()))
@@ -281,7 +297,10 @@ class Episodes:
         """What an agent may know of these rows."""
         self.require_sound()
         rows = self._all_rows if rows is None else rows
-        state = self._state_kind(self.kernel, rows, self)
+        return self._tracked(self._state_kind(self.kernel, rows, self))
+
+    def _tracked(self, state: State) -> State:
+        """Have a State expire when the episodes move on."""
         self._states = [*(kept for kept in self._states if kept()), weakref.ref(state)]
         return state
 
@@ -290,3 +309,12 @@ class Episodes:
             if (state := reference()) is not None:
                 state.expire()
         self._states = []
+
+
+def _then_copy(
+    advance: Callable[..., int], own: Singles, after_context: Singles, count: int, order: int
+) -> int:
+    answer = advance(count, order)
+    if answer == rules.DONE and order & rules.OBSERVE:
+        after_context[...] = own
+    return answer

@@ -122,6 +122,11 @@ def raw_gain(ledger: Ledger, source: int, gain: Lanes) -> Lanes:
     return gain * ledger.per_cost_and_price[source] + GAIN_FLOOR
 
 
+def context_features(problem: Problem) -> list[Feature]:
+    """They come first, in every observation of a family's member."""
+    return [Feature(f"context_{k}") for k in range(len(problem.typical.shown_context))]
+
+
 def count_feature(source: int) -> Feature:
     """Its raw value is the source's count + 1."""
     return Feature(f"log_count[{source}]", log=True, scale=0.5, source=source)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from active_env.arrays import Floats
-from active_env.engine.state import Agent, State
+from active_env.engine.state import Agent, State, on_each_member
 
 
 class _OneEpisode:
@@ -36,6 +36,7 @@ def per_episode(rule: Callable[[Any], int]) -> Agent:
     >>> agent = per_episode(lambda state: state.stop if state.cost < 0.01 else 1)
     """
 
+    @on_each_member
     def agent(state: State) -> ArrayLike:
         draws: list[Floats] = []
         return [rule(_OneEpisode(state, row, draws)) for row in range(len(state))]

@@ -13,10 +13,12 @@ from active_env.engine.episodes import Episodes
 from active_env.engine.state import Agent, State
 from active_env.kinds import choose
 from active_env.problem import Problem
+from active_env.problem.family import Family
 
 # Sees each State with the actions chosen in it, before they are carried out.
 Watcher = Callable[[State, Ints], None]
 Values = dict[str, NDArray[Any]]  # by name, each with a row for each episode
+SCORED_MEMBERS = 100
 
 
 class Played(NamedTuple):
@@ -32,7 +34,7 @@ class Played(NamedTuple):
 
 def effort(problem: Problem) -> float:
     """A step's rough cost, 1 for the cheapest."""
-    return choose(Belief, problem).effort(problem)
+    return choose(Belief, problem.typical).effort(problem.typical)
 
 
 def default_batch_size(problem: Problem) -> int:
@@ -40,9 +42,40 @@ def default_batch_size(problem: Problem) -> int:
     return int(max(16, min(4096 / effort(problem) ** 0.7, 10**8 / problem.budget)))
 
 
-def engine_for(problem: Problem, episodes: int) -> Episodes:
-    """An engine of the default batch size, with no more rows than there are episodes to play."""
-    return Episodes(problem, min(default_batch_size(problem), episodes))
+def members_of(problem: Problem, episodes: int) -> list[Problem]:
+    """The problems that take so many episodes in turns: a family's scored members, or just one."""
+    if not isinstance(problem, Family):
+        return [problem]
+    members, split = problem.played(SCORED_MEMBERS, "test")
+    return [problem.member(index, split) for index in range(min(members, episodes))]
+
+
+def in_episode_order(members: int, episodes: int) -> Ints:
+    """Indexes values that are listed member by member, to list them by episode."""
+    return np.argsort(np.arange(episodes) % members, kind="stable").argsort()
+
+
+def engines_for(problem: Problem, episodes: int) -> list[Episodes]:
+    """One for each of `members_of`, of the default batch size unless it has fewer episodes."""
+    members = members_of(problem, episodes)
+    size = min(default_batch_size(problem), -(-episodes // len(members)))
+    return [Episodes(member, size) for member in members]
+
+
+def play_in_turns(
+    engines: list[Episodes],
+    agent: Agent,
+    stream_key: np.uint64,
+    episodes: int,
+    watchers: Sequence[Watcher] = (),
+) -> Played:
+    """Play a stream's first episodes. Episode i is on engine i modulo their number."""
+    shares = [
+        play(engine, agent, stream_key, range(first, episodes, len(engines)), None, watchers)[:-1]
+        for first, engine in enumerate(engines[:episodes])
+    ]
+    order = in_episode_order(len(engines), episodes)
+    return Played(*(np.concatenate(parts)[order] for parts in zip(*shares, strict=True)), {})  # type: ignore[call-arg, arg-type]
 
 
 def _choose(episodes: Episodes, rows: Ints, agent: Agent, watchers: Sequence[Watcher]) -> None:
@@ -71,7 +104,7 @@ def play(
     count, parts = len(numbers), len(episodes.theta)
     report, n_samples = np.empty((3, count)), np.empty(count, np.int32)
     truths, final = np.empty((count, parts)), Values()
-    episodes.seed(stream_key, numbers.start, numbers.stop)
+    episodes.seed(stream_key, numbers.start, numbers.stop, numbers.step)
     idle = live = np.arange(min(episodes.size, count))
     started = 0
     while len(live):
@@ -84,7 +117,7 @@ def play(
         episodes.run(rules.ACT, live)
         idle = live[episodes.over[live]]
         if len(idle):
-            places = episodes.ledger.episode[idle] - numbers.start
+            places = (episodes.ledger.episode[idle] - numbers.start) // numbers.step
             report[:, places] = episodes.report[rules.POSTERIOR_COST :, idle]
             n_samples[places], truths[places] = episodes.n_samples[idle], episodes.theta[:, idle].T
             for name, values in describe(idle).items():

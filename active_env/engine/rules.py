@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from active_env._compiled import compiled_methods, inlined, kernel, outlined
-from active_env._compiled.lanes import WIDTH, load, store, where_positive
+from active_env._compiled.lanes import WIDTH, Lanes, load, store, where_positive
 from active_env.arrays import Bools, Floats, Ints, Keys
 from active_env.beliefs.ledger import Ledger
 from active_env.chance import random_bits
@@ -38,6 +38,13 @@ class Queue(NamedTuple):
     parameters: Floats
 
 
+def _final_payment(cost: Any, spent: Any, c: Any, beta: Any, failure_cost: Any) -> Any:
+    return cost * c + (cost > beta) * (failure_cost - spent)
+
+
+final_payment = inlined(_final_payment)
+
+
 @compiled_methods
 class Goal(NamedTuple):
     c: float  # 0 under beta
@@ -48,8 +55,15 @@ class Goal(NamedTuple):
     is_dense: bool  # whether c·C is paid as it changes, and not at the end
 
     def final_payment(self, cost: Any, spent: Any) -> Any:
-        """What is left to pay on stopping. It takes numbers, arrays or lanes."""
-        return cost * self.c + (cost > self.beta) * (self.failure_cost - spent)
+        """What is left to pay on stopping. It takes numbers or arrays."""
+        return _final_payment(cost, spent, self.c, self.beta, self.failure_cost)
+
+    def due(self, row: int, cost: Lanes, spent: Lanes) -> Lanes:
+        """That payment in sixteen rows, from `row` on."""
+        return final_payment(cost, spent, self.c, self.beta, self.failure_cost)
+
+    def c_of(self, row: int) -> float:
+        return self.c
 
 
 def goal_of(problem: Problem, is_dense: bool = False) -> Goal:
@@ -133,7 +147,7 @@ def _act(batch: Batch, count: int) -> None:
             continue
         batch.paid[row] = 0.0
         if batch.goal.is_dense and ledger.n_samples[row]:
-            batch.paid[row] = -batch.goal.c * batch.kernel.aim.cost[row]
+            batch.paid[row] = -batch.goal.c_of(row) * batch.kernel.aim.cost[row]
         if source == len(ledger.once):
             batch.over[row] = True
             ledger.starts[row] += 1
@@ -159,7 +173,7 @@ def _act(batch: Batch, count: int) -> None:
 def _settle(batch: Batch) -> None:
     for row in range(0, len(batch.over), WIDTH):
         cost, spent = load(batch.kernel.aim.cost, (row,)), load(batch.ledger.spent, (row,))
-        due = batch.goal.final_payment(cost, spent)
+        due = batch.goal.due(row, cost, spent)
         charged = final = where_positive(load(batch.over, (row,)), due, 0.0)
         if batch.goal.is_dense:
             charged = where_positive(load(batch.ledger.n_samples, (row,)), due, final)

@@ -1,5 +1,6 @@
 """What an agent may know of a batch of episodes."""
 
+import functools
 import pkgutil
 from collections.abc import Callable
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -16,6 +17,7 @@ from active_env.engine.kernels.base import Kernel
 from active_env.problem import Problem
 
 Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
 Agent = Callable[["State"], ArrayLike]
 # Kept when a State outlives its step, as they cost next to nothing.
 _KEPT = ("n_samples", "spent", "cost", "episode", "last_source", "counts")
@@ -34,7 +36,7 @@ class Field(Generic[Value]):
     """Computed when first asked for, and read-only."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self._compute = compute
+        self.compute = compute
         self._name = compute.__name__
         self.__doc__ = compute.__doc__
 
@@ -42,7 +44,7 @@ class Field(Generic[Value]):
         if state is None:
             return self  # type: ignore[return-value]
         state.require_current(self._name)
-        value = vars(state)[self._name] = self._compute(state)
+        value = vars(state)[self._name] = self.compute(state)
         if isinstance(value, np.ndarray):
             value.setflags(write=False)
         return value
@@ -61,6 +63,7 @@ class State:
     _ledger: Ledger
     _rows: Ints
     _engine: Engine
+    _is_mixed = False  # whether its rows are on different members of a family
     _draws: int
     _expired: bool
 
@@ -120,6 +123,20 @@ class State:
     def episode(self) -> Ints:
         """n: which episode each row is."""
         return self._ledger.episode[self._rows]
+
+    @Field
+    def member(self) -> Ints:
+        """n: each row's index in its split of a family; −1 outside a family."""
+        return np.full(len(self), self.problem.place[1] if self.problem.place else -1)
+
+    @Field
+    def context(self) -> Floats:
+        """n×j: the `context` of each row's problem, in its own units."""
+        return np.tile(self.problem.context, (len(self), 1))
+
+    def by_member(self) -> list["State"]:
+        """The rows in order, as States that each have one `problem`. Only a family's env mixes."""
+        return [self]
 
     @Field
     def last_source(self) -> Ints:
@@ -312,7 +329,9 @@ class State:
     @property
     def n_moments(self) -> int:
         """`observation="moments"` shows this many features: the first ones of the default."""
-        return len(self._kernel.features(summary=False) or moment_features(self.problem, False))
+        first = self.problem.typical
+        own = self._kernel.features(summary=False) or moment_features(first, False)
+        return len(own) + len(first.context) * bool(first.family)
 
     def uniform(self) -> Floats:
         """n: the agent's own random numbers, new at each call and reproducible by episode."""
@@ -325,6 +344,18 @@ class State:
 
     def __repr__(self) -> str:
         return f"State({len(self)} episodes of {self.problem.name})"
+
+
+def on_each_member(function: Function) -> Function:
+    """Let a function or method from one problem's State to an array take a family's State too."""
+
+    @functools.wraps(function)
+    def on_each(*arguments: Any) -> Any:
+        if not getattr(arguments[-1], "_is_mixed", False):
+            return function(*arguments)
+        return np.concatenate([function(*arguments[:-1], own) for own in arguments[-1].by_member()])
+
+    return on_each  # type: ignore[return-value]
 
 
 def check_state(given: object) -> None:

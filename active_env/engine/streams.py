@@ -18,32 +18,40 @@ class Streams:
     Episode n of a stream depends only on the stream's key and on n.
     """
 
-    def __init__(self, problem: Problem, rows: int, count: int = 1) -> None:
-        columns = int(problem.laws.first_parameter[-1])
-        places = rows + max(rows, min(_AHEAD, _NUMBERS_AHEAD // columns))
+    def __init__(self, problem: Problem, rows: int, count: int = 1, ahead: int = _AHEAD) -> None:
+        columns = int(problem.typical.laws.first_parameter[-1])
+        places = rows + max(rows, min(ahead, _NUMBERS_AHEAD // columns))
         if count > 1:
             places = max(places, min(_AHEAD_BY_ROW * rows, 4 * _NUMBERS_AHEAD // columns))
-        self._problem, self._end = problem, 2**62
+        self._problem, self._end, self._step = problem, 2**62, 1
         self.keys: Keys = np.zeros(count, np.uint64)
         self._drawn = np.zeros(count, np.int64)  # the number of each stream's next episode to draw
         self.queue = Queue(
             cursor=np.zeros((count, 2), np.int64),
             episode=np.zeros(places, np.int64),
             key=np.zeros(places, np.uint64),
-            theta=np.zeros((problem.prior.size, places)),
+            theta=np.zeros((problem.typical.prior.size, places)),
             parameters=np.zeros((columns, places)),
         )
 
-    def restart(self, streams: int | Ints, keys: Any, first: int = 0, end: int = 2**62) -> None:
-        """Give some streams new keys, and go on from episode `first`. None past `end` is drawn."""
+    def restart(
+        self, streams: int | Ints, keys: Any, first: int = 0, end: int = 2**62, step: int = 1
+    ) -> None:
+        """Give some streams new keys, and go on with the episodes in `range(first, end, step)`."""
         self._empty()
-        self.keys[streams], self._drawn[streams], self._end = keys, first, end
+        self.keys[streams], self._drawn[streams], self._end, self._step = keys, first, end, step
+
+    def hold(self, keys: Keys, episodes: Ints) -> None:
+        """Draw these episodes, for the next rows that start."""
+        queue, total = self.queue, len(keys)
+        queue.theta[:, :total] = self._problem.draw_truth(keys, queue.parameters[:, :total])
+        queue.key[:total], queue.episode[:total], queue.cursor[0] = keys, episodes, (0, total)
 
     def _empty(self) -> None:
         cursor = self.queue.cursor
         unused = cursor[:, 1] - cursor[:, 0]
         cursor[:] = 0
-        self._drawn -= unused
+        self._drawn -= unused * self._step
 
     def fill(self, needed: int) -> None:
         """Draw at least enough for `needed` rows to start."""
@@ -51,12 +59,11 @@ class Streams:
         before = int(queue.cursor[0, 1])
         self._empty()
         # Growing from what is needed keeps a seeded reset cheap and a long run efficient.
-        count = min(4 * before, len(queue.key) // streams, self._end - int(self._drawn[0]))
+        left = len(range(self._drawn[0], self._end, self._step))
+        count = min(4 * before, len(queue.key) // streams, left)
         count = max(count, needed if streams == 1 else 1)
-        numbers, total = self._drawn[:, None] + np.arange(count), streams * count
+        numbers = self._drawn[:, None] + np.arange(count) * self._step
         keys = chance.episode_keys(self.keys.repeat(count), numbers.ravel())
-        queue.theta[:, :total] = self._problem.draw_truth(keys, queue.parameters[:, :total])
-        queue.key[:total] = keys
-        queue.episode[:total] = (numbers * streams + np.arange(streams)[:, None]).ravel()
-        self._drawn += count
+        self.hold(keys, (numbers * streams + np.arange(streams)[:, None]).ravel())
+        self._drawn += count * self._step
         queue.cursor[:] = count * (np.arange(streams)[:, None] + [0, 1])

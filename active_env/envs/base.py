@@ -9,9 +9,11 @@ from active_env import checks
 from active_env.arrays import Bools, Ints
 from active_env.engine import rules
 from active_env.engine.episodes import Episodes
+from active_env.engine.families.mixed import FamilyEpisodes
 from active_env.engine.readings import BOUND
 from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.family import Family
 from active_env.tasks import task
 
 RENDER_MODES = ["rgb_array", "ansi"]
@@ -67,8 +69,8 @@ class EpisodesView:
         self.render_mode: str | None = render_mode
         reward = options.pop("reward", "sparse")
         problem = task(problem, **options)
-        observation = observation or problem.observation
-        self._episodes = self._engine_kind(problem, size, observation, reward)
+        kind = FamilyEpisodes if isinstance(problem, Family) else self._engine_kind
+        self._episodes = kind(problem, size, observation or problem.observation, reward)
         self._has_masks = self.problem.has_masks
         self.features = self._episodes.features
         self.feature_names = [feature.name for feature in self.features]
@@ -82,7 +84,8 @@ class EpisodesView:
         if not options or options.get("theta") is None:
             return None
         theta = self.problem.checked_truth(options["theta"], self._episodes.size)
-        self.problem.parameters(theta)  # refuses now, before the seed or an episode has changed
+        if not isinstance(self.problem, Family):
+            self.problem.parameters(theta)  # refuses now, before the seed or an episode has changed
         return theta
 
     def _start(self, seeded: bool, rows: Ints | None, theta: Any) -> None:

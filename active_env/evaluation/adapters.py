@@ -60,7 +60,8 @@ class _OnRawReadings:
         self.has_memory = getattr(agent, "has_memory", True)
 
     def __call__(self, state: State) -> ArrayLike:
-        return self._agent(RawState(state, self._problem))
+        own = state.problem.shown_as("raw") if state.problem.family else self._problem
+        return self._agent(RawState(state, own))
 
 
 class WithPosterior:

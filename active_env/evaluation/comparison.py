@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,21 @@ from active_env import checks
 from active_env.arrays import Floats
 from active_env.chance import Stream
 from active_env.engine.episodes import MAX_ROWS
-from active_env.engine.play import Watcher, default_batch_size, play
+from active_env.engine.play import Watcher, default_batch_size, in_episode_order, members_of, play
 from active_env.engine.state import Agent
 from active_env.evaluation.adapters import as_agent, sees_posterior
 from active_env.evaluation.results import AgentResult, Results
 from active_env.evaluation.watchers import FinalRecorder, ReadCounter, RegretMeter
 from active_env.problem import Problem
+from active_env.problem.family import Family, single
 from active_env.reporting.tables import REGRET_PARTS
 from active_env.reporting.views.base import view_of
-from active_env.solvers import Solution, solve, solve_if_quick
+from active_env.solvers import Solution
+from active_env.solvers.members import solution_for
 from active_env.tasks import task
 
 MAX_EPISODES = 100_000_000
+ByName = dict[str, AgentResult]
 
 
 def evaluate(
@@ -40,11 +43,13 @@ def evaluate(
     batch_size: int | None = None,
     workers: int = 1,
     regret: bool | None = None,
+    members: int | None = None,
+    split: str | None = None,
 ) -> Results:
     """Run each agent on the same episodes, which no env or tuning ever draws.
 
     Args:
-        problem: a Problem or a task id.
+        problem: a Problem, a Family or a task id.
         agents: a dict from names to agents, a list of agents, or one. An agent is a function from
             a State to actions, or a Stable-Baselines3 model.
         episodes: how many to run.
@@ -58,14 +63,19 @@ def evaluate(
         workers: how many processes share the episodes. It does not change the results.
         regret: whether to measure regret. By default it is measured if the problem's solution is
             cached or takes a few seconds; True waits for the solver, however long.
+        members: of a family, how many take the episodes in turns; by default the first 100.
+        split: of a family, "test" (the default) or "train".
     """
-    problem = task(problem)
+    played_members = {"members": members, "split": split}
+    problem = task(problem, **{k: v for k, v in played_members.items() if v is not None})
     episodes, seed = checks.whole("episodes", episodes, 1, MAX_EPISODES), checks.seed(seed)
     workers = min(checks.whole("workers", workers, 1, 1024), episodes)
     if batch_size is None:
         batch_size = default_batch_size(problem)
     batch_size = min(checks.whole("batch_size", batch_size, 1, 2**62), episodes, MAX_ROWS)
     truth = None if truth is None else task(truth)
+    if truth and not isinstance(problem, Family):
+        single(truth, "the truth of one problem")
     if (world := truth or problem).n_sources != problem.n_sources:
         raise ValueError(
             f"the truth has {world.n_sources} sources and the problem {problem.n_sources}: give "
@@ -82,19 +92,24 @@ def evaluate(
         level = 0.95
     recorder = FinalRecorder(problem, truth, history, level)
     named = by_name(agents)
-    each = 8 * world.prior.size + recorder.bytes_each * len(named)
+    each = 8 * world.typical.prior.size + recorder.bytes_each * len(named)
     checks.memory(episodes, each, "episodes' results")
     ready = {name: as_agent(agent, problem) for name, agent in named.items()}
     solution = None
     if regret or (regret is None and from_prior):
-        solution = solve(problem) if regret else solve_if_quick(problem)
-    jobs = [
-        (recorder, solution, ready, seed, range(first, end), batch_size, _share(fixed, first, end))
-        for first, end in itertools.pairwise(episodes * n // workers for n in range(workers + 1))
-    ]
-    played = _play_all(*jobs[0]) if workers == 1 else _play_on_workers(jobs)
+        solution = solution_for(problem, episodes, wait=bool(regret))
+    common = recorder, solution, ready, seed, batch_size
+    if isinstance(problem, Family):
+        count = len(members_of(problem, episodes))
+        jobs = [(*common, episodes, some, fixed) for some in _shares(count, workers)]
+        order = in_episode_order(count, episodes)
+        played = {name: one.taken(order) for name, one in _run(_play_members, jobs).items()}
+    else:
+        played = _run(
+            _play_all, [(*common, n, _share(fixed, n)) for n in _shares(episodes, workers)]
+        )
     truths = next(iter(played.values())).theta
-    truths = truths if world.prior.is_vector else truths[:, 0]
+    truths = truths if world.typical.prior.is_vector else truths[:, 0]
     by_agent = {
         name: dataclasses.replace(one, theta=truths, **recorder.shared(one.estimate))
         for name, one in played.items()
@@ -116,22 +131,54 @@ def by_name(agents: Any) -> dict[str, Any]:
     return dict(named)
 
 
-def _share(theta: Floats | None, first: int, end: int) -> Floats | None:
-    return theta if theta is None or theta.shape[1] == 1 else theta[:, first:end]
+def _shares(count: int, workers: int) -> list[range]:
+    ends = itertools.pairwise(count * n // workers for n in range(workers + 1))
+    return [range(first, end) for first, end in ends if end > first]
 
 
-def _play_on_workers(jobs: list[Any]) -> dict[str, AgentResult]:
-    """Results come back in files, which is several times as fast as through the workers' pipes."""
+def _share(theta: Floats | None, numbers: range) -> Floats | None:
+    chosen = slice(numbers.start, numbers.stop, numbers.step)
+    return theta if theta is None or theta.shape[1] == 1 else theta[:, chosen]
+
+
+def _joined(shares: list[ByName]) -> ByName:
+    return {name: AgentResult.joined([s.pop(name) for s in shares]) for name in list(shares[0])}
+
+
+def _run(function: Callable[..., ByName], jobs: list[Any]) -> ByName:
+    """Workers' results come back in files: that is several times as fast as their pipes."""
+    if len(jobs) == 1:
+        return function(*jobs[0])
     import joblib
 
     def play_into(file: Path, job: Any) -> None:
-        joblib.dump(_play_all(*job), file)
+        joblib.dump(function(*job), file)
 
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, str(number)) for number in range(len(jobs))]
         joblib.Parallel(len(jobs), max_nbytes=None)(map(joblib.delayed(play_into), files, jobs))
-        shares = [joblib.load(file, mmap_mode="r") for file in files]
-        return {name: AgentResult.joined([s.pop(name) for s in shares]) for name in list(shares[0])}
+        return _joined([joblib.load(file, mmap_mode="r") for file in files])
+
+
+def _play_members(
+    recorder: FinalRecorder,
+    solution: Solution | None,
+    agents: dict[str, Agent],
+    seed: int,
+    batch_size: int,
+    episodes: int,
+    indices: range,
+    theta: Floats | None,
+) -> ByName:
+    """All agents play one member before the next, so that each is solved once."""
+    members, shares = members_of(recorder.problem, episodes), []
+    for index in indices:
+        numbers, own = range(index, episodes, len(members)), recorder.for_member(members[index])
+        if (fixed := _share(theta, numbers)) is not None:
+            fixed = own.world.checked_truth(fixed.T, len(numbers))
+        size = min(batch_size, len(numbers))
+        shares.append(_play_all(own, solution, agents, seed, size, numbers, fixed))
+    return _joined(shares)
 
 
 def _play_all(
@@ -139,10 +186,10 @@ def _play_all(
     solution: Solution | None,
     agents: dict[str, Agent],
     seed: int,
-    numbers: range,
     batch_size: int,
+    numbers: range,
     theta: Floats | None,
-) -> dict[str, AgentResult]:
+) -> ByName:
     engine, key = recorder.engine(batch_size), Stream.EVALUATION.key(seed)
     results: dict[str, AgentResult] = {}
     for name, agent in agents.items():

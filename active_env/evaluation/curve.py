@@ -13,14 +13,15 @@ from active_env.agents.baselines import Greedy, Myopic
 from active_env.agents.optimal import Optimal
 from active_env.arrays import Floats
 from active_env.chance import Stream
-from active_env.engine.play import effort, engine_for, play
+from active_env.engine.play import effort, engines_for, play_in_turns
 from active_env.evaluation.adapters import as_agent
 from active_env.evaluation.comparison import MAX_EPISODES
 from active_env.evaluation.watchers import RegretMeter
 from active_env.problem import Problem
+from active_env.problem.family import Family
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.tables import our_label
-from active_env.solvers import solve_if_quick
+from active_env.solvers.members import solution_for
 from active_env.storage.files import Format
 from active_env.tasks import task
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FURTHER = ("AtiaAeron", "MaxInformation", "Thompson")  # baselines, where the aim has them
+_MEMBERS = 20  # of a family
 _FORMAT = Format("curve", "name a file that `save` wrote")
 
 
@@ -45,7 +47,7 @@ class LearningCurve:
     paired difference from the best baseline. Both are far less noisy than the total cost.
 
     Args:
-        problem: a Problem or a task id.
+        problem: a Problem or a task id. A Family plays 20 members, of neither of its splits.
         episodes: how many measure a point. By default 4,000, or fewer where a step is slow.
 
     Attributes:
@@ -60,8 +62,10 @@ class LearningCurve:
             episodes = int(np.clip(4000 / effort(problem), 50, 4000))
         self.episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
         self.points: dict[tuple[str, int, int], Measurement] = {}
-        self._engine = engine_for(problem, self.episodes)
-        self._solution = solve_if_quick(problem)
+        if isinstance(problem, Family):
+            problem = problem.replace(members=_MEMBERS, split="validation")
+        self._engines = engines_for(problem, self.episodes)
+        self._solution = solution_for(problem, self.episodes, wait=False)
         played = {"Myopic": self._play(Myopic()), "Greedy": self._play(Greedy())}
         for name in (name for name in _FURTHER if name in problem.aim.baselines):
             with contextlib.suppress(ValueError):  # as where there is no Fisher information
@@ -79,7 +83,8 @@ class LearningCurve:
         """Each episode's total cost, and its regret where the optimum is known."""
         numbers, ready = range(self.episodes), as_agent(agent, self.problem)
         meters = [RegretMeter(self._solution, numbers)] if self._solution else []
-        costs = play(self._engine, ready, Stream.TUNING.key(1), numbers, None, meters).total_cost
+        key = Stream.TUNING.key(1)
+        costs = play_in_turns(self._engines, ready, key, self.episodes, meters).total_cost
         return costs, meters[0].parts.sum(axis=0, dtype=float) if meters else None
 
     def _measured(self, costs: Floats, regret: Floats | None) -> Measurement:

@@ -10,7 +10,7 @@ import numpy as np
 from active_env import checks
 from active_env.arrays import Bools, Floats, Ints
 from active_env.chance import Stream
-from active_env.engine.play import Played, engine_for, play
+from active_env.engine.play import Played, engines_for, play_in_turns
 from active_env.engine.state import Agent, State
 from active_env.evaluation.adapters import as_agent
 from active_env.evaluation.comparison import MAX_EPISODES
@@ -42,13 +42,18 @@ class Diagnosis:
 
     def _groups(self) -> Iterator[tuple[str, Bools]]:
         yield "all", np.ones(len(self.theta), bool)
-        prior = self.problem.prior
-        if isinstance(prior, Discrete) and len(prior.chances) <= MAX_BARS:
-            places = prior.index(self.theta.T)
+        prior = self.problem.typical.prior
+        is_few = isinstance(prior, Discrete) and len(prior.chances) <= MAX_BARS
+        # The members of a family may have other values.
+        if (
+            isinstance(prior, Discrete)
+            and is_few
+            and (places := prior.index(self.theta.T)).min() >= 0
+        ):
             yield from ((f"θ {printable(prior.names[k])}", places == k) for k in np.unique(places))
             return
         for part, values in enumerate(self.theta.T if view_of(self.problem).has_scores else ()):
-            name = f"θ[{part}]" if self.problem.prior.is_vector else "θ"
+            name = f"θ[{part}]" if prior.is_vector else "θ"
             edges = np.quantile(values, np.linspace(0, 1, _GROUPS + 1))
             groups = np.searchsorted(edges[1:-1], values)
             for group in np.unique(groups):
@@ -119,7 +124,7 @@ def diagnose(
     episodes = checks.whole("episodes", episodes, 1, MAX_EPISODES)
     checks.memory(episodes, 8 * problem.n_sources + 200, "diagnosed episodes")
     key = Stream.EVALUATION.key(checks.seed(seed))
-    engine = engine_for(problem, episodes)
+    engines = engines_for(problem, episodes)
     own, other, stop = as_agent(agent, problem), as_agent(reference, problem), problem.n_sources
 
     def blend(reads_on: bool) -> Agent:
@@ -135,11 +140,11 @@ def diagnose(
         def count(state: State, actions: Ints) -> None:
             counts[state.episode, actions] += 1
 
-        return play(engine, player, key, range(episodes), None, [count]), counts[:, :-1]
+        return play_in_turns(engines, player, key, episodes, [count]), counts[:, :-1]
 
     (first, counts), (last, reference_counts) = run(own), run(other)
     never_late, on_time = (
-        play(engine, blend(reads_on), key, range(episodes), None).total_cost
+        play_in_turns(engines, blend(reads_on), key, episodes).total_cost
         for reads_on in (False, True)
     )
     return Diagnosis(

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from active_env import checks
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.chance import Stream
-from active_env.engine.play import Played, engine_for, play
+from active_env.engine.play import SCORED_MEMBERS, Played, engines_for, members_of, play_in_turns
 from active_env.problem import Problem
+from active_env.problem.family import Family
 from active_env.reporting import tables
 from active_env.reporting.estimate import Estimate
 from active_env.reporting.views.base import view_of
@@ -64,6 +65,11 @@ class AgentResult:
         return np.asarray(
             self.stopping_early.astype(float) + self.stopping_late + self.wrong_source
         )
+
+    def taken(self, episodes: Ints) -> "AgentResult":
+        """With the episodes in this order."""
+        fields = {k: v[episodes] for k, v in vars(self).items() if k != "reads" and v is not None}
+        return dataclasses.replace(self, **fields)
 
     @classmethod
     def joined(cls, shares: list["AgentResult"]) -> "AgentResult":
@@ -161,12 +167,15 @@ class Results(ByAgent[AgentResult]):
         }
 
     def _against_target(self, result: AgentResult) -> dict[str, Estimate]:
-        if self.problem.beta is None:
+        if self.problem.typical.beta is None:
             return {}
         longest = np.quantile(result.n_samples, 0.95, method="inverted_cdf")
+        betas = np.resize(
+            [one.beta for one in members_of(self.problem, self.episodes)], self.episodes
+        )
         return {
             "n_samples_95": Estimate(float(longest), math.nan),
-            "target_missed": Estimate.of(1.0 * (result.posterior_cost > self.problem.beta)),
+            "target_missed": Estimate.of(1.0 * (result.posterior_cost > betas)),
         }
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
@@ -202,6 +211,9 @@ class Results(ByAgent[AgentResult]):
         }
         if self.sees_posterior:
             record["sees_posterior"] = self.sees_posterior
+        if isinstance(self.problem, Family):
+            members, split = self.problem.played(SCORED_MEMBERS, "test")
+            record |= {"members": min(members, self.episodes), "split": split}
         if terms != tables.Terms():
             record["terms"] = terms._asdict()
         if self.truth:
@@ -221,9 +233,9 @@ class Results(ByAgent[AgentResult]):
         result: AgentResult | Played = self[reference]
         if self.solution:
             reference, count = "the optimum", min(self.episodes, _STOPS_DRAWN)
-            engine = engine_for(self.problem, count)
+            engines = engines_for(self.problem, count)
             key = Stream.EVALUATION.key(self.seed)
-            result = play(engine, self.solution.best_actions, key, range(count), None)
+            result = play_in_turns(engines, self.solution.best_actions, key, count)
         return {
             "sources": list(self.problem.source_names),
             "reads": {

@@ -22,7 +22,8 @@ from active_env.evaluation.summary import FOR_ANY_TASK, POLICY, Arguments, summa
 from active_env.problem import Problem
 from active_env.reporting.progress import working
 from active_env.reporting.tables import describe, one_line, our_label
-from active_env.solvers import Unsolvable, solve
+from active_env.solvers import Unsolvable
+from active_env.solvers.members import solution_for
 from active_env.storage.files import Record
 from active_env.tasks import task, task_ids, task_module
 
@@ -80,7 +81,7 @@ def benchmark(
             training seed), or a dict from tasks to either. Seeds give one row, whose intervals
             cover seeds as well as episodes. If you label one "PPO", ours is "PPO (built-in)".
         tasks: task ids or Problems; by default those of the track.
-        track: "core", "decision", "memory", or "all", which gives each track its own score.
+        track: "core", "decision", "memory", "family", or "all", with a score for each track.
         full: play ten times the episodes, as in the published figures.
         episodes: leave the protocol, and play this many on every task.
         workers: how many processes share the episodes. It does not change the results.
@@ -212,7 +213,7 @@ def _run_task(job: _Job, workers: int) -> Record:
     seed, solution = seed_of(label), None
     players: dict[str, Any] = {}
     with contextlib.suppress(Unsolvable):
-        solution, players["Optimal"] = solve(problem), built_in.Optimal()
+        solution, players["Optimal"] = solution_for(problem, episodes, True), built_in.Optimal()
     players |= {name: getattr(built_in, name)() for name in FOR_ANY_TASK}
     shipped = {}
     with contextlib.suppress(ValueError):  # none ships for a variant

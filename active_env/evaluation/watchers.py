@@ -13,6 +13,7 @@ from active_env.engine.state import State
 from active_env.engine.truth import MisspecifiedEpisodes
 from active_env.problem import Problem
 from active_env.problem.aims.variance import Variance
+from active_env.problem.family import Family
 from active_env.reporting.views.base import view_of
 from active_env.solvers import Solution
 
@@ -23,7 +24,7 @@ class RegretMeter:
     """Adds up, by episode, how much more each chosen action costs than the best one."""
 
     def __init__(self, solution: Solution, numbers: range) -> None:
-        self._solution, self._first = solution, numbers.start
+        self._solution, self._numbers = solution, numbers
         # Stopping early, stopping late, and the wrong source.
         self.parts = np.zeros((3, len(numbers)), np.float32)
 
@@ -31,7 +32,8 @@ class RegretMeter:
         values = self._solution.allowed_values(state)
         if state.problem.has_masks and not state.mask[np.arange(len(state)), actions].all():
             values = np.where(state.mask, values, self._solution.action_values(state))
-        _add_regret(values, state.mask, actions, state.episode - self._first, self.parts)
+        places = (state.episode - self._numbers.start) // self._numbers.step
+        _add_regret(values, state.mask, actions, places, self.parts)
 
 
 @kernel
@@ -69,10 +71,18 @@ class FinalRecorder:
         self, problem: Problem, truth: Problem | None, history: bool, level: float | None
     ) -> None:
         self.problem, self._truth, self._history = problem, truth, history
-        self._ends = None if level is None else checks.interval_ends(level)
+        self.world = truth or problem
+        self._level, self._ends = level, None if level is None else checks.interval_ends(level)
         self._view, self._is_mean = view_of(problem), type(problem.aim) is Variance
-        self.bytes_each = 48 + problem.prior.size * (24 if level else 8)
+        self.bytes_each = 48 + problem.typical.prior.size * (24 if level else 8)
         self.bytes_each += 90 * min(problem.budget, 20) * history
+
+    def for_member(self, member: Problem) -> "FinalRecorder":
+        """A truth that is a family too gives its member in the same place."""
+        truth = self._truth
+        if isinstance(truth, Family) and member.place:
+            truth = truth.member(member.place[1], member.place[0])
+        return FinalRecorder(member, truth, self._history, self._level)
 
     def engine(self, size: int) -> Episodes:
         problem, truth = self.problem, self._truth

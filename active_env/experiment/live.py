@@ -21,6 +21,7 @@ from active_env.experiment.lines import header_of, is_log
 from active_env.experiment.log import Log
 from active_env.experiment.transfer import answers_by_name, origin_fields, started_from
 from active_env.problem import Problem
+from active_env.problem.family import single
 from active_env.sheets.text import listed, write_csv
 from active_env.tasks import task
 
@@ -64,7 +65,7 @@ class Experiment(Findings):
     ) -> None:
         if ignore and start_from is None:
             raise ValueError("ignore is for the answers in start_from: give both, or neither")
-        self.problem = task(problem)
+        self.problem = single(task(problem), "an Experiment")
         self.seed = checks.seed(0 if seed is None else seed)
         self._agent = None if agent is None else as_agent(agent, self.problem)
         # An agent with memory must see every step once and in order, whatever the user does.

@@ -30,6 +30,7 @@ from active_env.problem.source import Source, distinct_names
 
 MAX_SOURCES = 5_000
 MAX_BUDGET = 1_000_000
+MAX_CONTEXT = 100_000
 
 
 class Problem(Immutable):
@@ -49,10 +50,14 @@ class Problem(Immutable):
         weights: how much each part's variance counts. 0 makes a nuisance part.
         aim: what the readings are for. By default, the variance of θ.
         observation: "raw" shows an agent only its last reading, and no posterior.
+        context: numbers that tell this member of a `Family` from the others. Its agent sees them.
         name: shown in tables.
     """
 
     _remedy = "make a variant with problem.replace(c=…, beta=…, budget=…, name=…)"
+    # Of a member: its Family, and its split and index there.
+    family: Any = None
+    place: tuple[str, int] | None = None
 
     def __init__(
         self,
@@ -67,8 +72,10 @@ class Problem(Immutable):
         weights: ArrayLike | None = None,
         aim: Aim | None = None,
         observation: str = "summary",
+        context: ArrayLike = (),
         name: str = "Custom",
     ) -> None:
+        self.context = _checked_context(context)
         self.prior, self.observation = as_prior(prior), _checked_mark(observation)
         if not isinstance(aim, Aim | None):
             raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
@@ -128,6 +135,7 @@ class Problem(Immutable):
     ) -> Self:
         """The same prior, sources and aim with any of these options changed."""
         mark = self.observation if observation is None else _checked_mark(observation)
+        goal = {"c": c, "beta": beta, "budget": budget, "readings": readings}
         if (c, beta, readings) == (None, None, None):
             if budget is None and name is None and mark == self.observation:
                 return self
@@ -140,6 +148,8 @@ class Problem(Immutable):
             vars(changed).pop(outdated, None)
         budget = self.budget if budget is None and readings is None else budget
         changed._set_goal(c, beta, budget, readings, self.name if name is None else name)
+        if self.family:
+            changed.family = self.family.replace(**goal, observation=mark)
         changed._seal()
         return changed
 
@@ -162,6 +172,16 @@ class Problem(Immutable):
     @functools.cached_property
     def _twin(self) -> Self:
         return self.replace(observation="summary" if self.observation == "raw" else "raw")
+
+    @property
+    def typical(self) -> "Problem":
+        """The problem itself. A family gives its first member, for what all have alike."""
+        return self
+
+    @property
+    def shown_context(self) -> Floats:
+        """How the observation begins: a member's standardised context, or else nothing."""
+        return self.family.standardised(self.context) if self.family else np.zeros(0)
 
     @property
     def price_table(self) -> Floats:
@@ -200,7 +220,18 @@ class Problem(Immutable):
 
     def checked_theta(self, theta: ArrayLike, count: int) -> Floats:
         """m×1 or m×count, from a user's one θ or one for each of `count` episodes."""
-        size = self.prior.size
+        values = self._shaped_theta(theta, count)
+        possible = np.isfinite(values) & (values >= self.prior.lower) & (values <= self.prior.upper)
+        if not possible.all():
+            row, part = np.argwhere(~possible)[0]
+            raise ValueError(
+                f"theta = {values[row, part]} is outside the prior's support, "
+                f"{self.prior.lower[part]} to {self.prior.upper[part]}"
+            )
+        return values.T.copy()
+
+    def _shaped_theta(self, theta: ArrayLike, count: int) -> Floats:
+        size = self.typical.prior.size
         try:
             values = np.array(theta, float)
         except (TypeError, ValueError):
@@ -211,15 +242,7 @@ class Problem(Immutable):
                 f"theta must have shape ({size},), or ({count}, {size}) to give one for each "
                 f"episode; not {values.shape}"
             )
-        values = values.reshape(-1, size)
-        possible = np.isfinite(values) & (values >= self.prior.lower) & (values <= self.prior.upper)
-        if not possible.all():
-            row, part = np.argwhere(~possible)[0]
-            raise ValueError(
-                f"theta = {values[row, part]} is outside the prior's support, "
-                f"{self.prior.lower[part]} to {self.prior.upper[part]}"
-            )
-        return values.T.copy()
+        return values.reshape(-1, size)
 
     def checked_truth(self, theta: ArrayLike, count: int) -> Floats:
         """As `checked_theta`, for values that are to be the truth of episodes."""
@@ -336,7 +359,8 @@ class Problem(Immutable):
         """Identifies the problem by its behaviour at fixed values of θ, for logs and policies."""
         goal = ["readings"] if self.readings else [self.c, self.beta or 0]
         mark = ["raw"] * (self.observation == "raw")
-        return digest_of([self.model_fingerprint, *goal, self.budget, *mark])
+        context = [self.context] * bool(len(self.context))
+        return digest_of([self.model_fingerprint, *goal, self.budget, *mark, *context])
 
     @functools.cached_property
     def cache_key(self) -> str:
@@ -352,7 +376,7 @@ class Problem(Immutable):
 
     def require_trained_on(self, fingerprint: str, description: str, remedy: str) -> None:
         """Refuse a learned agent that has this other problem's fingerprint and description."""
-        if fingerprint == self.fingerprint:
+        if fingerprint in (one.fingerprint for one in (self.family, self) if one):
             return
         differs = "its prior, sources, prices, aim or rules differ"
         if found := re.search(r"\((?:(?:c|beta)=\S+, budget|readings)=\d+\)", description):
@@ -377,6 +401,16 @@ class Problem(Immutable):
             return f"{self.name} (readings={self.readings}){mark}"
         goal = f"c={self.c:g}" if self.beta is None else f"beta={self.beta:g}"
         return f"{self.name} ({goal}, budget={self.budget}){mark}"
+
+
+def _checked_context(context: ArrayLike) -> Floats:
+    try:
+        values = np.array(context, float).ravel()
+    except (TypeError, ValueError):
+        raise TypeError(f"context must be numbers, in one list or array, not {context!r}") from None
+    if len(values) > MAX_CONTEXT or not (abs(values) < 1e100).all():
+        raise ValueError(f"context must be at most {MAX_CONTEXT:,} finite numbers, not {values}")
+    return values
 
 
 def _checked_mark(observation: str) -> str:

@@ -10,6 +10,7 @@ from active_env.engine.state import State
 from active_env.evaluation.adapters import as_agent
 from active_env.evaluation.comparison import by_name
 from active_env.problem import Problem
+from active_env.problem.family import single
 from active_env.recorded.episodes import play_everything, play_recording
 from active_env.recorded.loading import load_recording
 from active_env.recorded.results import Replayed, ReplayResults
@@ -38,7 +39,7 @@ def replay(
             the subject's alone, for one row a subject.
         ignore: columns of the table, or sources in the logs, to pass over.
     """
-    problem, seed, named = task(problem), checks.seed(seed), by_name(agents)
+    problem, seed, named = single(task(problem), "replay"), checks.seed(seed), by_name(agents)
     if getattr(problem, "drift", 0):
         raise ValueError(
             "a drifting field cannot be replayed, as agents change the readings' order"

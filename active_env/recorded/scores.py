@@ -9,6 +9,7 @@ import numpy as np
 from active_env.engine.play import Values
 from active_env.engine.state import State
 from active_env.problem import Problem
+from active_env.problem.family import single
 from active_env.recorded.episodes import play_everything
 from active_env.recorded.loading import load_recording
 from active_env.recorded.recording import Recording
@@ -30,7 +31,7 @@ def score(
 
     The arguments are those of `replay`. No file is made or changed.
     """
-    problem = task(problem)
+    problem = single(task(problem), "score")
     if not view_of(problem).has_scores:
         raise ValueError("model selection has no score: take all_data from replay instead")
     return Scores(load_recording(problem, readings, columns, ignore))

@@ -88,7 +88,9 @@ def task_label(record: Record) -> str:
 
 def describe(problem: Problem) -> Record:
     """How a task's results begin."""
-    goal: Record = {"c": problem.c or None, "beta": problem.beta, "budget": problem.budget}
+    # A family has no c or beta if its members differ in it.
+    c, beta = (getattr(problem, name, None) for name in ("c", "beta"))
+    goal: Record = {"c": c or None, "beta": beta, "budget": problem.budget}
     goal |= {"c": None, "readings": problem.readings} if problem.readings else {}
     goal |= {"observation": "raw"} if problem.observation == "raw" else {}
     return {**RESULTS.stamp, "problem": problem.name, **goal}
@@ -97,7 +99,10 @@ def describe(problem: Problem) -> Record:
 def task_title(record: Record) -> str:
     if not (goal := record.get("readings") and f"readings={record['readings']}"):
         name = "c" if record["beta"] is None else "beta"
-        goal = f"{name}={record[name]:g}, budget={record['budget']}"
+        goal = f"{name}={record[name]:g}, " if record[name] else ""
+        goal += f"budget={record['budget']}"
+    if members := record.get("members"):
+        goal += f"; {members} {record['split']} members"
     mark = " on raw readings" * (record.get("observation") == "raw")
     truth = f" with readings from {record['truth']}" if "truth" in record else ""
     return f"{record['problem']} ({goal}){mark}, {record['episodes']:,} episodes{truth}"

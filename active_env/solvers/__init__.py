@@ -1,7 +1,11 @@
 """The least expected cost that any agent can reach, by backward induction."""
 
+import numpy as np
+
+from active_env.arrays import Tables
 from active_env.kinds import kinds
 from active_env.problem import Problem
+from active_env.problem.family import single
 from active_env.solvers.base import Solution, Unsolvable
 from active_env.storage import cache
 from active_env.tasks import task
@@ -9,10 +13,10 @@ from active_env.tasks import task
 __all__ = ["Solution", "Unsolvable", "solve", "solve_if_quick"]
 
 QUICK_SECONDS = 4.0
-_CACHED = "solutions"
+_BYTES_FOR_MEMBERS = 3 * 2**30
 
 
-def _plan(problem: Problem) -> Solution:
+def plan(problem: Problem) -> Solution:
     """A solution that has yet to be filled."""
     problem = problem.unmarked
     if len(problem.price_table) == 1:
@@ -35,20 +39,43 @@ def solve(problem: Problem | str) -> Solution:
     The solution is kept in the user's cache folder. Raises `Unsolvable` for a problem that is too
     large or of no solvable kind.
     """
-    return _filled(_plan(task(problem)))
+    return _filled(plan(single(task(problem), "solve", Unsolvable)))
+
+
+def _key(planned: Solution) -> tuple[str, str]:
+    return "members" if planned.problem.family else "solutions", planned.problem.cache_key
+
+
+def _converted(tables: Tables, old: type, new: type) -> Tables:
+    """With the large arrays in another precision."""
+    return {
+        k: v.astype(new) if np.size(v) > 2**18 and v.dtype == old else v for k, v in tables.items()
+    }
 
 
 def _filled(planned: Solution) -> Solution:
-    key = _CACHED, planned.problem.cache_key
-    planned.tables = cache.load(*key) or cache.store(*key, planned.compute())
+    if not planned.problem.family:
+        planned.tables = cache.load(*_key(planned)) or cache.store(
+            *_key(planned), planned.compute()
+        )
+        return planned
+    # Members are solved by the hundred: they have a folder of their own, and half the digits.
+    kept = cache.load(*_key(planned)) or cache.store(
+        *_key(planned), _converted(planned.compute(), np.float64, np.float32), _BYTES_FOR_MEMBERS
+    )
+    planned.tables = _converted(kept, np.float32, np.float64)
     return planned
+
+
+def is_quick(planned: Solution) -> bool:
+    """Whether a solution takes only a few seconds, or is cached."""
+    return planned.seconds() <= QUICK_SECONDS or bool(cache.load(*_key(planned)))
 
 
 def solve_if_quick(problem: Problem) -> Solution | None:
     """The solution if it is cached or takes only a few seconds."""
     try:
-        planned = _plan(problem)
+        planned = plan(problem)
     except Unsolvable:
         return None
-    is_quick = cache.load(_CACHED, planned.problem.cache_key) or planned.seconds() <= QUICK_SECONDS
-    return _filled(planned) if is_quick else None
+    return _filled(planned) if cache.load(*_key(planned)) or is_quick(planned) else None

@@ -39,14 +39,14 @@ def load(kind: str, key: str) -> Tables | None:
     return _remember(path, tables)
 
 
-def store(kind: str, key: str, tables: Tables) -> Tables:
+def store(kind: str, key: str, tables: Tables, most_bytes: int | None = None) -> Tables:
     path = _path(kind, key)
     labels = {**_FORMAT.stamp, "key": path.stem, "names": list(tables)}
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with whole_file(path, sync=False) as file:
             np.savez(file, **labels, **tables)  # type: ignore[arg-type]
-        _drop_least_used(path.parent)
+        _drop_least_used(path.parent, most_bytes or MAX_BYTES)
     return _remember(path, tables)
 
 
@@ -61,10 +61,10 @@ def _bytes_in_memory() -> int:
     return sum(array.nbytes for tables in _recent.values() for array in tables.values())
 
 
-def _drop_least_used(folder: Path) -> None:
+def _drop_least_used(folder: Path, most_bytes: int) -> None:
     files = {path: path.stat() for end in ("*.npz", "*.partial") for path in folder.glob(end)}
     kept = 0
     for path in sorted(files, key=lambda path: -files[path].st_mtime):
         kept += files[path].st_size
-        if kept > MAX_BYTES:
+        if kept > most_bytes:
             path.unlink()

@@ -29,7 +29,7 @@ _MODULES = {_task_id(found.name): found.name for found in pkgutil.iter_modules(_
 
 
 def task_ids(track: str = "core") -> list[str]:
-    """The ids of a track's tasks: "core", "decision", "memory", or "all" for every task."""
+    """The ids of a track's tasks: "core", "decision", "memory", "family", or "all" of them."""
     if track == "all":  # imports no task, so that registering them all is quick
         return list(_MODULES)
     if not (found := [name for name in _MODULES if track_of(name) == track]):
@@ -67,15 +67,20 @@ def task(problem: "str | Problem", /, **options: Any) -> "Problem":
     A Problem may stand in place of the id.
     """
     from active_env.problem import Problem
+    from active_env.problem.family import Family
 
     if not isinstance(problem, str | Problem):
         raise TypeError(f"expected a Problem or a task id such as 'Ramsey-v0', not {problem!r}")
     make = task_module(problem).make if isinstance(problem, str) else lambda: problem
-    known = [*_GOAL, *inspect.signature(make).parameters]
+    is_family = (
+        track_of(problem) == "family" if isinstance(problem, str) else isinstance(problem, Family)
+    )
+    replaced = (*_GOAL, "members", "split") if is_family else _GOAL
+    known = [*replaced, *inspect.signature(make).parameters]
     for option in options:
         if option not in known:
             raise TypeError(checks.unknown("option", option, known))
-    goal = {option: options.pop(option, None) for option in _GOAL}
+    goal = {option: options.pop(option, None) for option in replaced}
     made: Problem = make(**options)
     if isinstance(problem, str) and goal["name"] is None:
         goal["name"] = task_id(problem)

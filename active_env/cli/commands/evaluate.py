@@ -14,6 +14,7 @@ from active_env.cli.options import (
     Columns,
     Ignore,
     Json,
+    Members,
     Prior,
     Readings,
     Seed,
@@ -47,6 +48,10 @@ def command(
     beta: Beta = None,
     budget: Budget = None,
     readings: Readings = None,
+    members: Members = None,
+    split: Annotated[
+        str | None, typer.Option(help="Of a family: test (the default) or train.")
+    ] = None,
     truth: Annotated[
         str | None,
         typer.Option(metavar="TASK", help="Draw θ and the readings from this other problem."),
@@ -98,9 +103,8 @@ def command(
         )
     check_output("--csv", csv, replay, bank)
     check_output("--plot", plot, bank, csv)
-    problem = find_problem(
-        task, c=c, beta=beta, budget=budget, readings=readings, **bank_options(bank, prior)
-    )
+    goal = {"c": c, "beta": beta, "budget": budget, "readings": readings}
+    problem = find_problem(task, members=members, split=split, **goal, **bank_options(bank, prior))
     if bank is not None and as_json:  # a table has the bank's formula in its title
         print(problem, file=sys.stderr)
     found = find_agents([*(agents or []), *(agent or [])] or ["Myopic", "Random"], problem)

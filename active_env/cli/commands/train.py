@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from active_env.cli.options import Beta, Budget, C, Json, Readings, Seed, Task
+from active_env.cli.options import Beta, Budget, C, Json, Members, Readings, Seed, Task
 
 if TYPE_CHECKING:
     from active_env.train import Run
@@ -31,6 +31,7 @@ def command(
     beta: Beta = None,
     budget: Budget = None,
     readings: Readings = None,
+    members: Members = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the folder's last checkpoint.")
     ] = False,
@@ -43,7 +44,7 @@ def command(
     from active_env.cli.naming import find_problem
 
     goal = {"c": c, "beta": beta, "budget": budget, "readings": readings}
-    problem = find_problem(task, **goal)
+    problem = find_problem(task, members=members, **goal)
     from active_env.train import folder, train
 
     given = [f"--{name}={value}" for name, value in goal.items() if value is not None]
@@ -57,7 +58,7 @@ def command(
             observation=observation,
             resume=resume,
             on_checkpoint=None if sys.stderr.isatty() else _log,
-            named=shlex.join([task, *given]),
+            named=shlex.join([task, *given, *[f"--members={members}"] * bool(members)]),
         )
     except KeyboardInterrupt:
         print("stopped: the same command with --resume goes on from here", file=sys.stderr)

@@ -36,7 +36,7 @@ from active_env.engine.kernels.base import Kernel
 from active_env.engine.kernels.variance import VarianceKernel
 from active_env.problem.aims.decision import FEW_CHOICES, LOSS_FLOOR, Decision
 
-_INFORMATION_FLOOR = 1e-4
+INFORMATION_FLOOR = 1e-4
 
 
 @compiled_methods
@@ -125,7 +125,7 @@ def _show_sources(arrays: DecisionArrays, row: int, raw: Singles, column: int) -
         is_open, at = ledger.available[row, source], column + 3 * source
         per_price = is_open * ledger.per_cost_and_price[source] / ledger.per_cost
         raw[row, at] = raw_gain(ledger, source, found[0, source] * is_open)
-        raw[row, at + 1] = found[1, source] * per_price + _INFORMATION_FLOOR
+        raw[row, at + 1] = found[1, source] * per_price + INFORMATION_FLOOR
         raw[row, at + 2] = ledger.counts[row, source] + 1
 
 

@@ -1,10 +1,11 @@
 """The interface of an observer."""
 
+import itertools
 from abc import ABC, abstractmethod
 
 from active_env import checks
 from active_env.arrays import Floats
-from active_env.engine.features import Feature
+from active_env.engine.features import Feature, context_features
 from active_env.engine.kernels.base import Kernel, new_kernel
 from active_env.engine.readings import NOT_SHOWN
 from active_env.engine.state import State
@@ -39,4 +40,17 @@ def observer_named(name: str) -> type[Observer]:
 
 
 def feature_names(problem: Problem, observation: str = "summary") -> list[str]:
-    return [one.name for one in observer_named(observation)(new_kernel(problem, 1)).features()]
+    own = observer_named(observation)(new_kernel(problem.typical, 1)).features()
+    return [one.name for one in context_features(problem) + own]
+
+
+def require_layout(member: Problem, observation: str, names: list[str] | None = None) -> None:
+    """Refuse a member whose features, which may be given, are not those of its family's first."""
+    family, key = member.family, (Feature, observation)
+    if key not in family.shared:
+        family.shared[key] = feature_names(family, observation)
+    pairs = itertools.zip_longest(names or feature_names(member, observation), family.shared[key])
+    for own, first in pairs:
+        if own != first:
+            shown = (f"the feature {name}" if name else "no more features" for name in (own, first))
+            raise family.mismatch(member, "observation layout", *shown)

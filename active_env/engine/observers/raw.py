@@ -11,7 +11,7 @@ from active_env.engine import readings
 from active_env.engine.features import Feature
 from active_env.engine.kernels.base import Kernel
 from active_env.engine.observers.base import Observer
-from active_env.engine.state import State
+from active_env.engine.state import State, on_each_member
 from active_env.problem import Problem
 from active_env.problem.likelihoods import FiniteLikelihood, Likelihood
 
@@ -84,11 +84,18 @@ def raw_observation(state: State) -> Singles:
     if isinstance(state, RawState):
         return state.observation
     state.require_current("observation")
-    shown = _last_reading(state.problem)
+    return state.observation if state._engine.options["observation"] == "raw" else _written(state)
+
+
+@on_each_member
+def _written(state: State) -> Singles:
+    shown, context = _last_reading(state.problem), state.problem.shown_context
     values = np.zeros((len(state), shown.width), np.float32)
     ledger = state._ledger
     history = ledger.n_samples, ledger.sources, ledger.readings
     readings.write_each(shown, history, state._rows, values.reshape(-1))
+    if len(context):
+        return np.hstack([np.tile(context, (len(state), 1)), values], dtype=np.float32)
     return values
 
 

@@ -152,4 +152,4 @@ class View:
 
 
 def view_of(problem: Problem) -> View:
-    return choose(View, problem)(problem)
+    return choose(View, problem.typical)(problem.typical)
