@@ -134,6 +134,22 @@ def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, index, lanes), generate
 
 
+@_intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start to bring the sixteen numbers from `array[index]` on into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.bitcast(_pointer(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [first.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, WIDTH * array.dtype.bitwidth // 8, 64):
+            place = builder.gep(first, [cgutils.intp_t(line)])
+            builder.call(function, [place, *map(cgutils.int32_t, (0, 2, 1))])  # to read, in L2
+        return context.get_dummy_value()
+
+    return types.none(array, index), generate
+
+
 def _conversion(wanted: LanesType) -> Callable[..., Any]:
     def convert(typing_context: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -32,8 +32,9 @@ from active_env._compiled.decorators import INLINE, kernel
 from active_env._compiled.unchecked import UncheckedArray
 
 Class = TypeVar("Class", bound=type)
+_ORDER_AND_WRITEABLE = 0x403  # among an array's flags
 _METHODS: set[str] = set()
-_KNOWN: dict[Hashable, tuple["RefType", dict[Any, Any]]] = {}
+_KNOWN: dict[Hashable, tuple["RefType", dict[Any, Any], int]] = {}
 
 
 class RefType(types.Type):  # type: ignore[misc]
@@ -56,12 +57,12 @@ class Ref:
     def __init__(self, fields: tuple[Any, ...]) -> None:
         self.fields = fields
         # Numba takes milliseconds to work out and to hash such a type, so each is met only once.
-        kind = _kind(fields)
-        if kind not in _KNOWN:
+        if (kind := _kind(fields)) not in _KNOWN:
             target = numba.typeof(fields)
-            _KNOWN[kind] = RefType(target), {_write: _entry(_write, target, types.intp)}
-        self._numba_type_, self._entries = _KNOWN[kind]
-        self._memory = np.zeros(_words(fields), np.int64)
+            entries = {_write: _entry(_write, target, types.intp)}
+            _KNOWN[kind] = RefType(target), entries, _words(fields)
+        self._numba_type_, self._entries, words = _KNOWN[kind]
+        self._memory = np.zeros(words, np.int64)
         self.address = self._memory.ctypes.data
         self._entries[_write](fields, self.address)
 
@@ -87,12 +88,9 @@ def _entry(function: Any, *signature: Any) -> Any:
 
 def _kind(value: Any) -> Any:
     """All that decides a value's Numba type."""
-    if isinstance(value, tuple):
-        return type(value), *map(_kind, value)
     if isinstance(value, np.ndarray):
-        flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
-    return type(value)
+        return value.dtype, value.ndim, value.flags.num & _ORDER_AND_WRITEABLE
+    return (type(value), *map(_kind, value)) if isinstance(value, tuple) else type(value)
 
 
 def _words(value: Any) -> int:

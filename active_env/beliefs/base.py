@@ -13,6 +13,7 @@ from active_env.beliefs import copies, draws
 from active_env.beliefs.information import gains, mixtures
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.lookahead import Terms, explained_shares, risks
+from active_env.beliefs.lookahead.thinning import thin
 from active_env.beliefs.moments import Moments, new_moments
 from active_env.beliefs.points import Points
 from active_env.problem import Problem
@@ -20,6 +21,14 @@ from active_env.problem.aims.base import Function
 
 NOT_STARTED = -1  # in place of the number of readings that a row has learned
 _POINTS_AT_A_TIME = 2**16
+
+
+class UnexplainedReadings(ValueError):
+    """No θ can give all the readings of this row."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
 
 
 class CompiledBelief(Protocol):
@@ -43,6 +52,7 @@ class Belief(ABC):
     """
 
     preference = 0
+    is_sample = False  # True if its points are random draws
     arrays: CompiledBelief
     cheap_fields: tuple[str, ...] = ("mean", "covariance")  # a State keeps them past its step
 
@@ -60,10 +70,6 @@ class Belief(ABC):
 
     def prepare(self, start_first_row: Callable[[], None]) -> None:
         """Called once by the engine. `start_first_row()` leaves the prior in row 0."""
-        return
-
-    def work_ahead(self) -> None:
-        """Do now what would hold up the steps of a lone episode. No result changes."""
         return
 
     def assist(self, rows: Ints) -> None:
@@ -156,11 +162,20 @@ class Belief(ABC):
         return np.concatenate(list(parts))
 
     def _explained(
-        self, rows: Ints, points: Points, weights: Floats, sources: Ints, terms: Terms | None = None
+        self,
+        rows: Ints,
+        points: Points,
+        weights: Floats,
+        sources: Ints,
+        terms: Terms | None = None,
+        thinned: bool = True,
     ) -> Floats:
         cost = np.einsum("iin,i->n", self.moments.covariance[..., rows], weights)[:, None]
-        scaled = self.mean(rows), np.sqrt(weights / cost)
-        return np.asarray(cost * explained_shares(self.problem, points, *scaled, sources, terms))
+        n_sources = self.problem.n_sources if thinned else 1
+        kept = thin(points, points.theta, self.mean(rows), np.sqrt(weights / cost), n_sources)
+        return np.asarray(
+            cost * explained_shares(self.problem, kept, sources, terms, self.is_sample)
+        )
 
     def risk_reduction(
         self, rows: Ints, statistics: Function, risk: Function, may_jump: bool

@@ -231,11 +231,6 @@ class GroupedBelief(SeparateBelief):
             while not self._refs[group].bind(_serve, 0, 0, 0, 0.0)(4 * group + command, 0, 0, 0.0):
                 self._assist(group)
 
-    def work_ahead(self) -> None:
-        for group, member in enumerate(self.members):
-            member.work_ahead()
-            self._connect(group)
-
     def assist(self, rows: Ints) -> None:
         for group in np.flatnonzero(self.arrays.n_waiting).tolist():
             self._assist(group)

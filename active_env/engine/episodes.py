@@ -35,6 +35,8 @@ class Episodes:
     An exception can leave the arrays half changed. Then only `start` works, and builds them anew.
     """
 
+    has_truth = True  # False where every reading is given, so that no θ need be drawn
+
     def __init__(
         self, problem: Problem, size: int, observation: str = "summary", reward: str = "sparse"
     ) -> None:
@@ -52,7 +54,7 @@ class Episodes:
         histories = f"parallel episodes with a budget of {problem.budget:,}"
         checks.memory(size, 10 * problem.budget + 64 * columns, histories)
         self.is_seeded, self.options = False, {"observation": observation, "reward": reward}
-        self._build(Streams(self.problem, size))
+        self._build(Streams(self.problem, size, has_truth=self.has_truth))
 
     def _new_kernel(self) -> Kernel:
         return new_kernel(self.problem, self.size)
@@ -91,15 +93,7 @@ class Episodes:
         )
         self._all_rows = np.arange(size)
         self._open_masks = np.ones((size, problem.n_actions), bool)
-        self._connect()
         self.belief.prepare(self._start_first_row)
-        self._connect()
-        self.is_broken = False
-
-    def work_ahead(self) -> None:
-        """See `Belief.work_ahead`."""
-        self.is_broken = True
-        self.belief.work_ahead()
         self._connect()
         self.is_broken = False
 
@@ -110,7 +104,7 @@ class Episodes:
             self._connect()
             self._complete(self._advance(1, rules.START), rules.START, row)
         finally:
-            self._streams, self.over[0] = kept, True
+            self._streams, self._batch.over[0] = kept, True
 
     def _connect(self) -> None:
         """Point the compiled rules at the arrays, after the belief has replaced some."""

@@ -5,25 +5,42 @@ from typing import Any
 import numpy as np
 
 from active_env import chance
-from active_env.arrays import Ints, Keys
+from active_env.arrays import Floats, Ints, Keys
 from active_env.engine.rules import Queue
 from active_env.problem import Problem
 
 _AHEAD, _NUMBERS_AHEAD, _AHEAD_BY_ROW = 12_345, 2**22, 8
 
 
+def _stand_in(problem: Problem) -> tuple[Floats, Floats]:
+    """One valid θ and its parameters."""
+    if Streams not in problem.shared:
+        parameters = np.empty((problem.laws.first_parameter[-1], 1))
+        problem.shared[Streams] = problem.draw_truth(np.zeros(1, np.uint64), parameters), parameters
+    found: tuple[Floats, Floats] = problem.shared[Streams]
+    return found
+
+
 class Streams:
     """Fills a `Queue` from one stream that `rows` rows share, or from one stream for each row.
 
-    Episode n of a stream depends only on the stream's key and on n.
+    Episode n of a stream depends only on the stream's key and on n. Without `has_truth`, all
+    episodes get one θ, which is for those whose readings are all given.
     """
 
-    def __init__(self, problem: Problem, rows: int, count: int = 1, ahead: int = _AHEAD) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        rows: int,
+        count: int = 1,
+        ahead: int = _AHEAD,
+        has_truth: bool = True,
+    ) -> None:
         columns = int(problem.typical.laws.first_parameter[-1])
-        places = rows + max(rows, min(ahead, _NUMBERS_AHEAD // columns))
+        places = rows + max(rows, min(ahead * has_truth, _NUMBERS_AHEAD // columns))
         if count > 1:
             places = max(places, min(_AHEAD_BY_ROW * rows, 4 * _NUMBERS_AHEAD // columns))
-        self._problem, self._end, self._step = problem, 2**62, 1
+        self._problem, self._has_truth, self._end, self._step = problem, has_truth, 2**62, 1
         self.keys: Keys = np.zeros(count, np.uint64)
         self._drawn = np.zeros(count, np.int64)  # the number of each stream's next episode to draw
         self.queue = Queue(
@@ -44,7 +61,10 @@ class Streams:
     def hold(self, keys: Keys, episodes: Ints) -> None:
         """Draw these episodes, for the next rows that start."""
         queue, total = self.queue, len(keys)
-        queue.theta[:, :total] = self._problem.draw_truth(keys, queue.parameters[:, :total])
+        if self._has_truth:
+            queue.theta[:, :total] = self._problem.draw_truth(keys, queue.parameters[:, :total])
+        else:
+            queue.theta[:, :total], queue.parameters[:, :total] = _stand_in(self._problem)
         queue.key[:total], queue.episode[:total], queue.cursor[0] = keys, episodes, (0, total)
 
     def _empty(self) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from active_env._compiled import kernel
 from active_env.arrays import Floats, Ints, Keys
+from active_env.beliefs.base import UnexplainedReadings
 from active_env.beliefs.ledger import history
 from active_env.beliefs.rounding import require_no_rounding
 from active_env.chance import random_bits
@@ -65,10 +66,14 @@ class MisspecifiedEpisodes(Episodes):
             places = np.flatnonzero((actions < truth.n_sources) & np.isnan(self.given[: len(rows)]))
             _draw(truth.compiled_laws, self._parameters, places, rows, actions, *noise, self.given)
             self._check_each(rows, actions)
-        super().run(order, rows)
-        for row in rows[self.over[rows]]:
-            if not explains_readings(self, row):
-                raise self._impossible(f"the readings of episode {ledger.episode[row]} together")
+        try:
+            super().run(order, rows)
+            for row in rows[self.over[rows]]:
+                if not explains_readings(self, row):
+                    raise UnexplainedReadings("", row)
+        except UnexplainedReadings as error:
+            episode = ledger.episode[error.row]
+            raise self._impossible(f"the readings of episode {episode} together") from None
 
     def _check_each(self, rows: Ints, actions: Ints) -> None:
         for source in np.unique(actions[actions < self.problem.n_sources]):

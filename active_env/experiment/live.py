@@ -33,6 +33,10 @@ class StopReason(enum.StrEnum):
     TARGET_MISSED = "target missed"
 
 
+class _LiveEpisodes(Episodes):
+    has_truth = False
+
+
 class Experiment(Findings):
     """Says what to measure, takes the readings and reports the posterior.
 
@@ -73,8 +77,7 @@ class Experiment(Findings):
         self._agent_is_behind = False
         self._choice: int | None = None  # the agent's action since the last change
         self._changes: Changes[Answer] = {}
-        self._engine = Episodes(self.problem, 1)
-        self._engine.work_ahead()
+        self._engine = _LiveEpisodes(self.problem, 1)
         # Set before the engine is touched, so that an exception at any point leaves it marked.
         self._is_stale = True
         self._n_learnt = 0  # the number of changes when the engine was last up to date

@@ -296,6 +296,11 @@ class Problem(Immutable):
         )
 
     @functools.cached_property
+    def shared(self) -> dict[type, Any]:
+        """What has been worked out from the prior and the sources alone, by the class using it."""
+        return {}
+
+    @functools.cached_property
     def may_round(self) -> bool:
         """See `Likelihood.may_round`."""
         return any(likelihood.may_round for likelihood in self.likelihoods)

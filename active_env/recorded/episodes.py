@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from active_env.arrays import Ints
+from active_env.beliefs.base import UnexplainedReadings
 from active_env.chance import Stream
 from active_env.engine import rules
 from active_env.engine.episodes import Episodes
@@ -63,13 +64,19 @@ class RecordedEpisodes(Episodes):
         self.given[:] = np.nan
         self.given[places] = self._values[ends - left[readers, sources]]
         left[readers, sources] -= 1
-        super().run(rules.ACT, rows)
+        try:
+            super().run(rules.ACT, rows)
+        except UnexplainedReadings as error:
+            raise self._unexplained(error.row) from None
         if (last := (left[readers, sources] == 0) & ledger.unused[readers, sources]).any():
             self.withdraw(readers[last], sources[last])
         for row in rows[self.over[rows]]:
             if not explains_readings(self, row):
-                subject = self._subjects[ledger.episode[row]]
-                raise ValueError(f"no θ explains the readings of {subject!r}")
+                raise self._unexplained(row)
+
+    def _unexplained(self, row: int) -> ValueError:
+        subject = self._subjects[self.ledger.episode[row]]
+        return ValueError(f"no θ explains the readings of {subject!r}")
 
 
 def play_recording(

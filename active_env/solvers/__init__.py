@@ -76,6 +76,6 @@ def solve_if_quick(problem: Problem) -> Solution | None:
     """The solution if it is cached or takes only a few seconds."""
     try:
         planned = plan(problem)
+        return _filled(planned) if cache.load(*_key(planned)) or is_quick(planned) else None
     except Unsolvable:
         return None
-    return _filled(planned) if cache.load(*_key(planned)) or is_quick(planned) else None

@@ -1,6 +1,7 @@
 """One set of quadrature nodes in θ that resolves every posterior of a finite problem."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special, stats
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.quadrature.axis import Axis
+from active_env.beliefs.quadrature.narrow import WHOLE, narrow_features
 from active_env.beliefs.quadrature.rule import lobatto
 from active_env.problem import Problem
 from active_env.problem.aims.expected_loss import ExpectedLoss
@@ -15,6 +17,7 @@ from active_env.problem.aims.variance import Variance
 from active_env.problem.likelihoods.laws import IMPOSSIBLE
 from active_env.problem.priors import Prior
 from active_env.problem.priors.discrete import Discrete
+from active_env.solvers.base import Unsolvable
 
 MAX_NODES = 2**16
 # By θ's number of parts: nodes in a panel, first panels on an axis, and the relative error sought.
@@ -100,6 +103,29 @@ def _halved(ends: Floats, panels: slice | Ints) -> Floats:
     return np.union1d(ends, ((ends[:-1] + ends[1:]) / 2)[panels])
 
 
+def _count(edges: list[Floats]) -> int:
+    return math.prod(_GRIDS[len(edges)][0] * (len(ends) - 1) for ends in edges)
+
+
+def _first_edges(problem: Problem) -> list[Floats]:
+    """Even panels, halved until no narrow line or spot of a source can lie between nodes."""
+    parts = problem.prior.size
+    edges = [np.linspace(0, 1, _GRIDS[parts][1] + 1)] * parts
+    for part in range(parts if parts <= 2 else 0):
+        features = narrow_features(problem).along(part)
+        while True:
+            boxes = edges[part][:-1, None], np.diff(edges[part])[:, None]
+            if not len(wide := np.flatnonzero(features.split_axes(*boxes, 1) != WHOLE)):
+                break
+            edges[part] = _halved(edges[part], wide)
+            if _count(edges) > MAX_NODES:
+                raise Unsolvable(
+                    f"{problem} cannot be solved: its sources have lines or ridges too narrow "
+                    f"for a grid of {MAX_NODES:,} values of θ"
+                )
+    return edges
+
+
 def _panel_errors(problem: Problem, counts: Floats, edges: list[Floats], part: int) -> Floats:
     """How much halving each panel of one axis changes the trial posteriors."""
     finer = [_halved(ends, slice(None)) if n == part else ends for n, ends in enumerate(edges)]
@@ -131,8 +157,8 @@ def choose_nodes(problem: Problem, sources: Ints, most: int) -> tuple[Nodes, flo
     most = min(max(most, fewest_nodes(prior)), MAX_NODES)
     if len(parts) not in _GRIDS:
         return _scattered(problem, counts, most)
-    order, panels, tolerance = _GRIDS[len(parts)]
-    edges = [np.linspace(0, 1, panels + 1) for _ in parts]
+    tolerance = _GRIDS[len(parts)][2]
+    edges = _first_edges(problem)
     while True:
         errors = [_panel_errors(problem, counts, edges, part) for part in parts]
         error, worst = sum(map(np.sum, errors)), max(map(np.max, errors))
@@ -140,7 +166,6 @@ def choose_nodes(problem: Problem, sources: Ints, most: int) -> tuple[Nodes, flo
             _halved(ends, np.flatnonzero((own > worst / 30) & (np.diff(ends) > 1e-11)))
             for ends, own in zip(edges, errors, strict=True)
         ]
-        now, then = (np.prod([order * (len(ends) - 1) for ends in e]) for e in (edges, finer))
-        if error <= tolerance or not now < then <= most:
+        if error <= tolerance or not _count(edges) < _count(finer) <= most:
             return _grid(problem, edges), float(error)
         edges = finer

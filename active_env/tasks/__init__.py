@@ -71,6 +71,8 @@ def task(problem: "str | Problem", /, **options: Any) -> "Problem":
 
     if not isinstance(problem, str | Problem):
         raise TypeError(f"expected a Problem or a task id such as 'Ramsey-v0', not {problem!r}")
+    if isinstance(problem, Problem) and not options:
+        return problem
     make = task_module(problem).make if isinstance(problem, str) else lambda: problem
     is_family = (
         track_of(problem) == "family" if isinstance(problem, str) else isinstance(problem, Family)

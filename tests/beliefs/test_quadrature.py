@@ -211,13 +211,12 @@ def test_quantiles(name):
 
 
 def test_dropping_unused_tiles_changes_no_result(monkeypatch):
-    problem = problem_of(stats.norm(), sensor(1e-4), budget=3)
-
     def losses():
+        problem = problem_of(stats.norm(), sensor(1e-4), budget=3)
         return ae.evaluate(problem, {"": lambda state: 0 * state.episode}, 60, batch_size=5)[
             ""
         ].loss
 
     expected = losses()
-    monkeypatch.setattr(tiles, "_TIDY_ABOVE_BYTES", 20_000)
+    monkeypatch.setattr(tiles, "_TABLE_BYTES", 20_000)
     np.testing.assert_array_equal(losses(), expected)

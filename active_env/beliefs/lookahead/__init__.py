@@ -9,10 +9,8 @@ import numpy as np
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.lookahead import bins, sums
-from active_env.beliefs.lookahead.thinning import ThinnedPoints, thin
-from active_env.beliefs.points import Points
+from active_env.beliefs.lookahead.thinning import ThinnedPoints
 from active_env.problem import Problem
-from active_env.problem.aims.base import Function
 from active_env.problem.likelihoods.laws import FINITE
 
 Terms = tuple[Floats, Ints]  # all sources' terms by tile, and the tile of each run of points
@@ -22,41 +20,52 @@ def measure(
     problem: Problem,
     points: ThinnedPoints,
     sources: Ints,
-    gain: Function,
+    gain: bins.Gain,
     terms: Terms | None = None,
+    with_scatter: bool = False,
 ) -> Floats:
-    """Posterior × source: the `gain` of a tally, with the axes posterior, …, reading, moment."""
+    """Posterior × source: the `gain` of a tally.
+
+    `with_scatter` appends one moment: the sampling variance of all but the first, summed.
+    """
     gains = np.empty((len(points.starts) - 1, len(sources)))
     if (summed := problem.laws.family[sources] > FINITE).any():
-        table, tiles = terms or (_tabulate(problem, points.theta), np.zeros(1, np.int32))
+        table, tiles = terms or (
+            _tabulate(problem, sources[summed], points.theta),
+            np.zeros(1, np.int32),
+        )
         runs, nodes = np.divmod(
             points.kept if terms else np.arange(len(points.kept)), table.shape[2]
         )
         tabulated = problem.compiled_laws, sources[summed], table, tiles[runs], nodes
-        gains[:, summed] = gain(sums.tallies(*tabulated, points.moments, points.starts))
+        tally = sums.tallies(*tabulated, points.moments, points.starts, with_scatter)
+        gains[:, summed] = gain(tally, slice(None))
     for column in np.flatnonzero(~summed):
-        fine, coarse, lost = bins.tallies(points, problem.likelihoods[sources[column]])
-        gains[:, column] = (1 + lost) * gain(fine) - lost * gain(coarse)
+        likelihood = problem.likelihoods[sources[column]]
+        gains[:, column] = bins.expected_gain(points, likelihood, gain, with_scatter)
     return np.maximum(gains, 0)
 
 
 def explained_shares(
-    problem: Problem,
-    given: Points,
-    centres: Floats,
-    scales: Floats,
-    sources: Ints,
-    terms: Terms | None,
+    problem: Problem, points: ThinnedPoints, sources: Ints, terms: Terms | None, is_sample: bool
 ) -> Floats:
-    """Posterior × source: the variance of the next mean of (θ − centres) × scales."""
+    """Posterior × source: the variance of the next mean, as a share of the present variance.
 
-    def share(tally: Floats) -> Floats:
-        squares = np.einsum("...k,...k", tally[..., 1:], tally[..., 1:])
+    For points that are random draws, the part that is only their own scatter is taken off.
+    """
+
+    def share(tally: Floats, which: object) -> Floats:
+        sums = tally[..., 1 : len(points.moments)]
+        squares = np.einsum("...k,...k", sums, sums) - (tally[..., -1] if is_sample else 0)
         return np.asarray((squares / np.maximum(tally[..., 0], 1e-9)).sum(axis=-1))
 
-    points = thin(given, given.theta, centres, scales, problem.n_sources)
-    return np.minimum(measure(problem, points, sources, share, terms), 1)
+    return np.minimum(measure(problem, points, sources, share, terms, is_sample), 1)
 
 
-def _tabulate(problem: Problem, theta: Floats) -> Floats:
-    return problem.terms(theta)[None]
+def _tabulate(problem: Problem, sources: Ints, theta: Floats) -> Floats:
+    first = problem.laws.first_term
+    table = np.empty((1, first[-1], theta.shape[1]))
+    for source in sources:
+        own = problem.likelihoods[source]
+        table[0, first[source] : first[source + 1]] = own.terms(theta, own.parameters(theta))
+    return table

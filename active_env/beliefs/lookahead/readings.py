@@ -37,7 +37,9 @@ from active_env.problem.likelihoods.laws import (
     Laws,
 )
 
-READINGS = 28
+FEWEST_READINGS, MOST_READINGS = 28, 128
+# The widest steps between readings: as a share of their distance from the middle, and in noise SDs.
+_WIDEST_RATIO, _WIDEST_STEP = 0.45, 0.85
 
 
 @inlined
@@ -80,8 +82,11 @@ def _outline(laws: Laws, source: int, terms: Floats, at: int) -> tuple[Lanes, La
 
 
 @outlined
-def spread(laws: Laws, source: int, terms: Floats, shares: Singles, out: Floats) -> None:
-    """Fill `out` with places on that scale and their widths, densest where `shares` lie."""
+def spread(laws: Laws, source: int, terms: Floats, shares: Singles, out: Floats) -> int:
+    """Fill `out` with places on that scale and their widths, densest where `shares` lie.
+
+    Returns their number, which grows with the span of the readings over their noise.
+    """
     origin = largest(_outline(laws, source, terms, 0)[0])  # so that no offset swamps the sums
     sharpness = mean = square = double(0.0)
     lowest = highest = double(-np.inf)
@@ -104,22 +109,26 @@ def spread(laws: Laws, source: int, terms: Floats, shares: Singles, out: Floats)
     least = 1.0 if _is_clumped(family, laws.constant[source]) else 1e-7
     unit = max(unit, least * (below + above))
     first, last = -math.asinh(below / unit), math.asinh(above / unit)
-    step = (last - first) / (READINGS - 1)
+    wanted = (last - first) / min(_WIDEST_RATIO, _WIDEST_STEP * noise / unit)
+    most = min(MOST_READINGS, laws.constant[source] + 1 if family == BINOMIAL else np.inf)
+    count = int(min(wanted, most)) if wanted > FEWEST_READINGS else FEWEST_READINGS
+    step = (last - first) / (count - 1)
     power, factor = math.exp(first), math.exp(step)
-    for index in range(READINGS):
+    for index in range(count):
         out[0, index] = origin + middle + unit * (power - 1 / power) / 2
         out[1, index] = step * unit * (power + 1 / power) / 2
         power *= factor
+    return count
 
 
 @outlined
-def realise(laws: Laws, source: int, out: Floats) -> None:
+def realise(laws: Laws, source: int, count: int, out: Floats) -> None:
     """Turn those into readings, and what their scores lack of the log of a chance."""
     family, constant = laws.family[source], laws.constant[source]
     if _is_count(family):
-        _realise_counts(family, constant, out[0], out[1])
+        _realise_counts(family, constant, out[0, :count], out[1])
         return
-    for index in range(READINGS):
+    for index in range(count):
         out[1, index] = math.log(out[1, index])
         if family == GAMMA or family >= LOGNORMAL:
             place = max(min(out[0, index], 230.0), -690.0)
@@ -130,14 +139,14 @@ def realise(laws: Laws, source: int, out: Floats) -> None:
 @inlined
 def _realise_counts(family: int, constant: float, counts: Floats, weights: Floats) -> None:
     is_clumped = _is_clumped(family, constant)
-    for index in range(READINGS):
+    for index in range(len(counts)):
         count = np.rint(math.expm1(counts[index]) if is_clumped else counts[index] ** 2)
         least = counts[index - 1] + 1 if index else 0.0  # so that small counts are summed exactly
-        most = constant - (READINGS - 1 - index) if family == BINOMIAL else np.inf
+        most = constant - (len(counts) - 1 - index) if family == BINOMIAL else np.inf
         counts[index] = min(max(count, least), most)
     for index, count in enumerate(counts):
         before = counts[index - 1] if index else count - 1
-        after = counts[index + 1] if index + 1 < READINGS else count + 1
+        after = counts[index + 1] if index + 1 < len(counts) else count + 1
         span = after - before
         if is_clumped and before >= 0 and span > 2:
             span = (count + 1) * math.log((after + 1) / (before + 1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from active_env.arrays import Floats
+from active_env.arrays import Bools, Floats
 from active_env.beliefs.lookahead import measure
 from active_env.beliefs.lookahead.thinning import thin
 from active_env.beliefs.points import Points
@@ -31,8 +31,8 @@ def reductions(problem: Problem, points: Points, statistics: Function, risk: Fun
     # Scaled so, the variances of the statistics that vary add up to 1.
     units = sds * np.sqrt(np.count_nonzero(sds, axis=1, keepdims=True))
 
-    def fall(tally: Floats) -> Floats:
-        each = (slice(None), *[None] * (tally.ndim - 2))
+    def fall(tally: Floats, which: Bools | slice) -> Floats:
+        each = (which, *[None] * (tally.ndim - 2))
         chances = np.maximum(tally[..., :1], 0)
         sums = chances * means[each] + tally[..., 1:] * units[each] * (chances > 1e-9)
         return reduction(np.concatenate([chances, sums], axis=-1, dtype=float), risk)

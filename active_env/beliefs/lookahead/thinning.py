@@ -23,14 +23,16 @@ class ThinnedPoints(NamedTuple):
     starts: Ints
 
 
+def least_share(n_sources: int) -> float:
+    """Points with less mass × (1 + z²) are pooled. The more sources, the fewer are kept."""
+    return 2 / max(_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES / n_sources)
+
+
 def thin(
     points: Points, values: Floats, centres: Floats, scales: Floats, n_sources: int
 ) -> ThinnedPoints:
-    """For k×N `values` at the points, and their n×k `centres` and `scales`.
-
-    The more sources, the fewer points are kept.
-    """
-    least = 2 / max(_FEWEST_POINTS, _POINTS_FOR_ALL_SOURCES / n_sources)
+    """For k×N `values` at the points, and their n×k `centres` and `scales`."""
+    least = least_share(n_sources)
     mass = points.mass.astype(np.float32, copy=False)
     kept, moments, starts = _gather(values, mass, points.starts, centres, scales, least)
     return ThinnedPoints(kept, points.theta[:, kept], moments, starts)

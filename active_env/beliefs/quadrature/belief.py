@@ -1,7 +1,9 @@
-"""Python's half of the quadrature belief: it supplies tiles, room and scipy's likelihoods."""
+"""Python's half of the quadrature belief: it supplies tiles and room, and answers questions."""
 
+import copy
 import functools
 from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -10,30 +12,40 @@ from active_env import checks
 from active_env._compiled import Ref
 from active_env._compiled.lanes import aligned_zeros
 from active_env.arrays import Floats, Ints, Singles
-from active_env.beliefs.base import Belief
-from active_env.beliefs.ledger import Ledger
+from active_env.beliefs.base import Belief, UnexplainedReadings
+from active_env.beliefs.information.gains import from_points
+from active_env.beliefs.ledger import Ledger, history
+from active_env.beliefs.lookahead.thinning import least_share
 from active_env.beliefs.points import Points
 from active_env.beliefs.quadrature import queries
+from active_env.beliefs.quadrature.first_tiles import FirstTiles, first_tiles
 from active_env.beliefs.quadrature.information import Tiling
-from active_env.beliefs.quadrature.mesh import WHOLE, Mesh, Slots
+from active_env.beliefs.quadrature.mesh import CURRENT, UNEXPLAINED, Mesh, Slots
+from active_env.beliefs.quadrature.narrow import WHOLE, Features
 from active_env.beliefs.quadrature.peak import likelihood_peaks
-from active_env.beliefs.quadrature.refinement import refined_points
-from active_env.beliefs.quadrature.rule import lobatto, make_rule
-from active_env.beliefs.quadrature.signals import Signals
-from active_env.beliefs.quadrature.tiles import TileStore
+from active_env.beliefs.quadrature.predictions import LIGHTEST
+from active_env.beliefs.quadrature.refinement import refined_points, split_at
+from active_env.beliefs.quadrature.rule import lobatto
+from active_env.beliefs.quadrature.scoring import catch_up
+from active_env.beliefs.quadrature.tiles import NOT_BUILT, TileStore
 from active_env.beliefs.quadrature.update import MeshArrays
 from active_env.problem import Problem
-from active_env.problem.likelihoods.laws import FINITE, IMPOSSIBLE, SCIPY
+from active_env.problem.aims.base import Function
+from active_env.problem.likelihoods.laws import FINITE, SHIFT
 
 MAX_TILES = 20_000
 _USUAL_SLOTS = 12  # along each part
 _NODES_AT_A_TIME = 2**16
-_TILES_AHEAD, _TERMS_AHEAD, _SLOTS_AHEAD = 128, 2**20, 32
+# By the number of parts: the share of the cost by which a gain on the nodes may be off, and the
+# share of the fine points on which it is then found.
+_ALIASING, _FINE_SHARE = {1: 0.002, 2: 0.02}, {1: 3, 2: 0.25}
+_SLOTS_AHEAD, _MAX_TABLE_BYTES = 32, 4 * 2**30
 
 
 class QuadratureBelief(Belief):
     preference = 1
     arrays: MeshArrays
+    _features: Features | None = None
 
     @staticmethod
     def fits(problem: Problem) -> bool:
@@ -48,11 +60,14 @@ class QuadratureBelief(Belief):
 
     def __init__(self, problem: Problem, ledger: Ledger) -> None:
         super().__init__(problem, ledger)
-        self.signals = Signals(problem)
-        self._store = TileStore(problem, self.signals)
-        rule = make_rule(problem.prior.size)
-        nodes = len(rule.weight)
-        self._require_room(_USUAL_SLOTS**problem.prior.size, nodes)
+        # The first belief of a problem leaves its tiles to the later ones, which only read them.
+        self._is_sharing = FirstTiles in problem.shared
+        self._first = problem.shared.get(FirstTiles) or FirstTiles(
+            TileStore(problem), np.zeros(1, np.int32), True
+        )
+        self.store, first_tiles = self._first.store, self._first.tiles
+        self.signals, rule = self.store.signals, self.store.rule
+        self._require_room(_USUAL_SLOTS**problem.prior.size)
         self._totals = np.zeros((self.rows, problem.n_sources * self.signals.has_totals))
         self._use(
             Mesh(
@@ -60,66 +75,81 @@ class QuadratureBelief(Belief):
                 self.moments,
                 problem.laws,
                 rule=rule,
-                tiles=self._store.tiles,
-                first_tiles=np.zeros(1, np.int32),
-                slots=self._new_slots(1, nodes),
+                tiles=self.store.tiles,
+                tables=self.store.tables,
+                first_tiles=first_tiles.copy(),
+                prior_sd=problem.prior.sd.copy(),
+                has_ceilings=set(problem.laws.family.tolist()) <= {FINITE, SHIFT},
                 n_slots=np.zeros(self.rows, np.int64),
+                n_dormant=np.zeros(self.rows, np.int64),
+                n_passed=np.zeros(self.rows, np.int64),
+                tested=np.zeros((self.rows, 2)),
+                floor=np.zeros(self.rows),
+                absorbed=np.zeros(self.rows, np.int64),
                 unresolved=np.zeros(self.rows, np.int64),
                 settled=np.zeros(self.rows, bool),
+                is_behind=np.zeros(self.rows, bool),
+                health=np.zeros(self.rows, np.int8),
                 revision=np.zeros(self.rows, np.int64),
                 top=np.zeros(self.rows),
                 mass=np.zeros(self.rows),
-                heights=aligned_zeros((3, nodes), np.float32),
-                weights=aligned_zeros((1, nodes), np.float32),
-                scores=aligned_zeros((2, 1, nodes), np.float32),
+                **self._new_room(max(len(first_tiles), _SLOTS_AHEAD // self.rows) | 1),
             )
         )
+
+    @property
+    def resolves_signals(self) -> bool:
+        """Whether the first tiles resolve every source's signals."""
+        return self._first.resolve_signals
 
     def _use(self, mesh: Mesh) -> None:
         signals, self.mesh = self.signals, mesh
         scale = signals.origin, signals.is_squared, 1 / signals.unit
         self.arrays = MeshArrays(mesh, *scale, self._totals)
-        vars(self).pop("_ref", None)
+        vars(self).pop("ref", None)
 
     @functools.cached_property
-    def _ref(self) -> Mesh:
+    def ref(self) -> Mesh:
+        """The mesh, as an argument for compiled code."""
         return Ref(self.mesh)  # type: ignore[return-value]
 
-    def _new_slots(self, capacity: int, nodes: int) -> Slots:
-        shape = self.rows, capacity
-        return Slots(
-            tile=np.zeros(shape, np.int32),
-            logs=aligned_zeros((*shape, nodes)),
-            split_axis=np.full(shape, WHOLE, np.int8),
-            scored=np.zeros(shape, np.int32),
-        )
+    def _new_room(self, capacity: int) -> dict[str, Any]:
+        """The fields of a mesh whose size depends on the most slots that an episode may have."""
+        shape, nodes = (self.rows, capacity), len(self.store.rule.weight)
+        tile, behind = np.zeros((2, *shape), np.int32)
+        logs, split_axis = aligned_zeros((*shape, nodes)), np.full(shape, WHOLE, np.int8)
+        return {
+            "slots": Slots(tile, logs, split_axis, behind, np.zeros(shape)),
+            "heights": aligned_zeros((capacity + 2, nodes), np.float32),
+            "weights": aligned_zeros((capacity, nodes), np.float32),
+            "scores": aligned_zeros((2, capacity, nodes), np.float32),
+        }
 
-    def _require_room(self, slots: int, nodes: int) -> None:
-        checks.memory(self.rows, slots * nodes * 8, "of these posteriors")
+    def _require_room(self, slots: int) -> None:
+        checks.memory(self.rows, slots * len(self.store.rule.weight) * 8, "of these posteriors")
 
     def _reserve(self, needed: int) -> None:
-        mesh = self.mesh
-        _, capacity, nodes = mesh.slots.logs.shape
-        if needed <= capacity:
-            return
-        if needed > MAX_TILES:
+        """Make room for this many slots an episode, and take up the store's present arrays."""
+        mesh, store, capacity = self.mesh, self.store, self.mesh.slots.tile.shape[1]
+        if needed > MAX_TILES or needed * store.table_bytes > _MAX_TABLE_BYTES:
             raise ValueError(
-                f"a posterior needs over {MAX_TILES:,} tiles, as for a very thin ridge: choose "
+                f"a posterior needs over {needed - 1:,} tiles, as for a very thin ridge: choose "
                 "parts of θ that the sources tell apart, or declare linear ones as LinearSource"
             )
-        self._require_room(needed, nodes)
-        larger = (needed + needed // 3) | 1  # an odd stride spreads rows over the cache
-        slots = self._new_slots(larger, nodes)
-        for new, old in zip(slots, mesh.slots, strict=True):
-            new[:, :capacity] = old
-        self._use(
-            mesh._replace(
-                slots=slots,
-                heights=aligned_zeros((larger + 2, nodes), np.float32),
-                weights=aligned_zeros((larger, nodes), np.float32),
-                scores=aligned_zeros((2, larger, nodes), np.float32),
-            )
-        )
+        if needed > capacity:
+            self._require_room(needed)
+            # An odd stride spreads rows over the cache.
+            mesh = mesh._replace(**self._new_room((needed + needed // 3) | 1))
+            for new, old in zip(mesh.slots, self.mesh.slots, strict=True):
+                new[:, :capacity] = old
+        if not self._is_sharing:
+            store.reserve(mesh.slots.tile.shape[1])
+        if (
+            mesh is not self.mesh
+            or mesh.tiles is not store.tiles
+            or mesh.tables is not store.tables
+        ):
+            self._use(mesh._replace(tiles=store.tiles, tables=store.tables))
 
     def _used_slots(self, rows: Ints) -> tuple[Ints, Ints]:
         """The row and the slot of every tile of these rows."""
@@ -128,125 +158,162 @@ class QuadratureBelief(Belief):
         return np.repeat(rows, counts), slots
 
     def prepare(self, start_first_row: Callable[[], None]) -> None:
-        """Find the tiles that resolve the prior, and then each source's predictions under it."""
+        if self._is_sharing:
+            return
         start_first_row()
-        mesh, store = self.mesh, self._store
-        tiles, top, mass = mesh.slots.tile[0, : mesh.n_slots[0]], mesh.top[0], mesh.mass[0]
-        while len(tiles) < (16 if self.problem.prior.size == 1 else 10):
-            known = store.tiles
-            weights = np.exp(np.minimum(known.log_prior[tiles] - top, 50)) * mesh.rule.weight
-            weights *= known.volume[tiles, None] / mass
-            signals = 10 * np.arctan(known.signals[tiles].transpose(0, 2, 4, 1, 3) / 10)
-            signals = signals.reshape(len(tiles), -1, weights.shape[1]) * weights[:, None]
-            error = np.abs(np.einsum("tcn,arn->tacr", signals, mesh.rule.null)).sum(3).max(2)
-            error *= known.can_split[tiles]
-            rough = error.max(axis=1) > mesh.rule.tolerance
-            if not rough.any():
-                break
-            parents, axes = tiles[rough], error[rough].argmax(axis=1)
-            store.split(parents, axes)
-            tiles = np.append(tiles[~rough], store.tiles.halves[parents, axes])
-        self._use(mesh._replace(tiles=store.tiles, first_tiles=tiles.copy()))
-        self._reserve(len(tiles))
-
-    def work_ahead(self) -> None:
-        """On a line, tabulate the first few halvings: each later one calls every source again."""
-        store, tiles = self._store, self.mesh.first_tiles
-        most = min(_TILES_AHEAD, _TERMS_AHEAD // store.tiles.terms[0].size)
-        while self.problem.prior.size == 1 and 0 < 2 * len(tiles) <= most:
-            parents = tiles[store.tiles.can_split[tiles, 0]]
-            store.split(parents, np.zeros_like(parents))
-            tiles = store.tiles.halves[parents, 0].ravel()
-        self._use(self.mesh._replace(tiles=store.tiles))
-        self._reserve(_SLOTS_AHEAD)
-        vars(self)["_ref"] = Ref(self.mesh)
+        mesh = self.mesh
+        tiles = mesh.slots.tile[0, : mesh.n_slots[0]].copy()
+        first = first_tiles(self.store, tiles, mesh.top[0] + np.log(mesh.mass[0]))
+        self._use(mesh._replace(first_tiles=first.tiles.copy()))
+        self._reserve(len(first.tiles))
+        self._is_sharing, self._first = True, first
+        self.problem.shared[FirstTiles] = first
 
     def assist(self, rows: Ints) -> None:
         mesh = self.mesh
-        if self._store.is_crowded:
-            used = self._used_slots(np.arange(self.rows))
-            renumbered = self._store.keep_only(np.union1d(mesh.slots.tile[used], mesh.first_tiles))
-            mesh.slots.tile[used] = renumbered[mesh.slots.tile[used]]
-            mesh.first_tiles[:] = renumbered[mesh.first_tiles]
-        used = self._used_slots(rows[~mesh.settled[rows]])
-        if mesh.laws.needs_scipy:
-            self._score_with_scipy(*used)
-        axes = mesh.slots.split_axis[used]
-        if (marked := axes != WHOLE).any():
-            self._store.split(mesh.slots.tile[used][marked], axes[marked])
-            if self._store.tiles is not mesh.tiles:
-                self._use(mesh._replace(tiles=self._store.tiles))
-            self._reserve(int(np.bincount(used[0], 1 + marked).max()))
+        used = self._used_slots(rows := rows[~mesh.settled[rows]])
+        is_behind = mesh.slots.behind[used] != CURRENT
+        is_marked = (axes := mesh.slots.split_axis[used]) != WHOLE
+        for row in rows[(mesh.unresolved[rows] == 0) & ~mesh.is_behind[rows]]:  # so it is unsound
+            self._refuse(row)
+        if is_behind.any():
+            if not self._is_sharing:
+                self.store.tabulate(np.unique(mesh.slots.tile[used][is_behind]))
+            catch_up(self.problem, self.store, mesh, used[0][is_behind], used[1][is_behind])
+        parents, axes = mesh.slots.tile[used][is_marked], axes[is_marked]
+        if (mesh.tiles.halves[parents, axes, 0] == NOT_BUILT).any():
+            self._own_store()
+            if self.store.is_crowded:
+                used_by_all = self._used_slots(np.arange(self.rows))
+                tiles = mesh.slots.tile[used_by_all]
+                renumbered = self.store.keep_only(np.union1d(tiles, mesh.first_tiles))
+                mesh.slots.tile[used_by_all], parents = renumbered[tiles], renumbered[parents]
+                mesh.first_tiles[:] = renumbered[mesh.first_tiles]
+            self.store.split(parents, axes)
+        self._reserve(int(np.bincount(used[0], 1 + is_marked).max(initial=0)))
 
-    def _score_with_scipy(self, rows: Ints, slots: Ints) -> None:
-        mesh, ledger = self.mesh, self.ledger
-        since, now = mesh.slots.scored[rows, slots], ledger.n_samples[rows]
-        mesh.slots.scored[rows, slots] = now
-        ends, step = (now - since).cumsum(), _NODES_AT_A_TIME // len(mesh.rule.weight)
-        for first in range(0, ends[-1], step):
-            pairs = np.arange(first, min(first + step, ends[-1]))  # of a slot and a reading
-            owner = np.searchsorted(ends, pairs, side="right")
-            entry = now[owner] - (ends[owner] - pairs), rows[owner]
-            sources, readings = ledger.sources[entry], ledger.readings[entry]
-            wanted = (mesh.laws.family[sources] == SCIPY) & ~np.isnan(readings)
-            for source in np.unique(sources[wanted]):
-                chosen = wanted & (sources == source)
-                place = rows[owner[chosen]], slots[owner[chosen]]
-                columns = slice(*mesh.laws.first_term[source : source + 2])
-                parameters = mesh.tiles.terms[mesh.slots.tile[place], columns].swapaxes(0, 1)
-                values = self.problem.likelihoods[source].log_likelihood(
-                    readings[chosen, None], parameters
-                )
-                np.add.at(mesh.slots.logs, place, values)
+    def _own_store(self) -> None:
+        if self._is_sharing:
+            self.store, self._is_sharing = self.store.copy(), False
 
-    def best_guess(self, row: int) -> Floats | None:
-        mesh = self.mesh
-        if mesh.top[row] > IMPOSSIBLE / 2:
-            return None
-        logs = mesh.slots.logs[row, : mesh.n_slots[row]]
-        slot, node = np.unravel_index(logs.argmax(), logs.shape)
-        return np.asarray(mesh.tiles.theta[mesh.slots.tile[row, slot], :, node])
+    def _refuse(self, row: int) -> None:
+        sources, readings = history(self.ledger, row)
+        if self.mesh.health[row] == UNEXPLAINED and len(sources):
+            raise UnexplainedReadings(
+                f"{self.problem.likelihoods[sources[-1]].label} cannot give the reading "
+                f"{readings[-1]:.12g}: no θ explains it together with the prior and the earlier "
+                "readings. If one should, a chance or a density has rounded to 0 there: widen the "
+                "noise, or give the source a small chance of a slip",
+                row,
+            )
+        raise ValueError(
+            f"a posterior near θ = {self.mean(np.array([row]))[0]} is narrower than floating point "
+            "can resolve: measure θ from a nearby origin, or give the sources their real noise"
+        )
+
+    def require_tables(self, rows: Ints) -> None:
+        """Tabulate where these rows' mass is, for as many as fit. No array is replaced."""
+        fitting = (
+            self.mesh.n_slots[rows].cumsum().searchsorted(len(self.store.tables.terms), "right")
+        )
+        tiles, weights, _ = self._weights(rows[: max(1, fitting)])
+        self.store.require_tables(tiles[weights.max(axis=1) > LIGHTEST / 2])
+
+    def with_tables(self, query: Callable[[Ints, Any], int], rows: Ints, out: Any) -> None:
+        """Fill `out` by a query that stops at a row that lacks tables, and says how far it came."""
+        done = 0
+        while (done := done + query(rows[done:], out[done:])) < len(rows):
+            self.require_tables(rows[done:])
 
     def _weights(self, rows: Ints) -> tuple[Ints, Singles, Ints]:
         """These rows' tiles one after another, their nodes' mass, and where each row starts."""
         mesh = self.mesh
         tiles = mesh.slots.tile[self._used_slots(rows)]
         weights = np.empty((len(tiles), len(mesh.rule.weight)), np.float32)
-        queries.node_weights(self._ref, rows, weights)
+        queries.node_weights(self.ref, rows, weights)
         return tiles, weights, np.append(0, mesh.n_slots[rows].cumsum())
 
-    def _points(self, rows: Ints) -> tuple[Points, Ints]:
-        tiles, weights, starts = self._weights(rows)
-        theta = self.mesh.tiles.theta[tiles].swapaxes(0, 1).reshape(self.problem.prior.size, -1)
-        return Points(theta, weights.ravel(), starts * weights.shape[1]), tiles  # type: ignore[arg-type]
-
     def points(self, rows: Ints) -> Points:
-        return self._points(rows)[0]
+        return self.nodes(rows)[0]
 
-    def fine_points(self, rows: Ints) -> Points:
+    def nodes(self, rows: Ints) -> tuple[Points, Ints]:
+        """The points, and the tile of each run of them."""
         tiles, weights, starts = self._weights(rows)
-        boxes = self.mesh.tiles.start[tiles], self.mesh.tiles.width[tiles]
-        return refined_points(self, self._store.axes, rows, *boxes, weights.sum(axis=1), starts)
+        return Points(self.store.theta(tiles), weights.ravel(), starts * weights.shape[1]), tiles  # type: ignore[arg-type]
 
-    def explained_variance(
-        self, rows: Ints, weights: Floats, sources: Ints | None = None
-    ) -> Floats:
-        mesh, parts = self.mesh, []
-        sources = np.arange(self.problem.n_sources) if sources is None else sources
-        step = max(1, _NODES_AT_A_TIME // (len(mesh.rule.weight) * int(mesh.n_slots[rows].max())))
-        for at in range(0, len(rows), step):
-            points, tiles = self._points(some := rows[at : at + step])
-            parts.append(self._explained(some, points, weights, sources, (mesh.tiles.terms, tiles)))
+    def _resolving(self, sources: Ints) -> Self:
+        """A view whose fine points resolve the narrow features of these sources too."""
+        view = copy.copy(self)
+        view._features = self.store.features.of(sources)
+        return view
+
+    def fine_points(self, rows: Ints, share: float = 1) -> Points:
+        """`share` scales their number."""
+        tiles, weights, starts = self._weights(rows)
+        store, owners = self.store, np.repeat(np.arange(len(rows)), np.diff(starts))
+        boxes = store.tiles.start[tiles], store.tiles.width[tiles], weights.sum(axis=1), owners
+        if self._features is not None:
+            boxes = split_at(self._features, *boxes)
+        starts = boxes[3].searchsorted(np.arange(len(rows) + 1))
+        return refined_points(self, store.axes, rows, *boxes[:2], share * boxes[2], starts)
+
+    def explained_variance(self, rows: Ints, weights: Floats) -> Floats:
+        sources = np.arange(self.problem.n_sources)
+        gains = self.explained_on_nodes(rows, weights, sources)
+        return self.mend(rows, weights, gains, self.doubts(rows))
+
+    def explained_on_nodes(self, rows: Ints, weights: Floats, sources: Ints) -> Floats:
+        step = max(
+            1, _NODES_AT_A_TIME // (self.mesh.weights.shape[1] * self.mesh.n_slots[rows].max())
+        )
+        parts = []
+        for some in (rows[at : at + step] for at in range(0, len(rows), step)):
+            points, tiles = self.nodes(some)
+            places = self.store.tiles.place[tiles]
+            terms = (self.store.tables.terms, places) if places.min() != NOT_BUILT else None
+            parts.append(self._explained(some, points, weights, sources, terms))
         return np.concatenate(parts)
 
+    def doubts(self, rows: Ints) -> Floats:
+        """n×K: above 1 where the nodes are too far apart for a source's gain; see `aliasing`."""
+        errors = np.empty((len(rows), self.store.tables.roughness.shape[2]), np.float32)
+        least = least_share(self.problem.n_sources)
+        self.with_tables(
+            lambda some, out: queries.aliasing(self.ref, some, least, out), rows, errors
+        )
+        return errors[:, : self.problem.n_sources] / _ALIASING[self.problem.prior.size]
+
+    def mend(self, rows: Ints, weights: Floats, gains: Floats, doubts: Floats) -> Floats:
+        """Find the doubtful ones among these n×K gains again, on finer points."""
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for at in np.flatnonzero((doubts > 1).any(axis=1)).tolist():
+            groups.setdefault(tuple(np.flatnonzero(doubts[at] > 1)), []).append(at)
+        for doubtful, places in groups.items():
+            sources, share = np.array(doubtful), _FINE_SHARE[self.problem.prior.size]
+            for some in (places[at : at + 16] for at in range(0, len(places), 16)):
+                points = self._resolving(sources).fine_points(rows[some], share)
+                found = self._explained(rows[some], points, weights, sources, thinned=False)
+                gains[np.array(some)[:, None], sources] = found
+        return gains
+
     def _tiling(self, rows: Ints) -> Tiling:
-        return Tiling(self.mesh, self._store.axes, *self._weights(rows))
+        return Tiling(self.mesh, self.store.axes, *self._weights(rows))
 
     def information_gain(self, rows: Ints) -> Floats:
         nodes = len(self.mesh.rule.weight) * int(self.mesh.n_slots[rows].max())
         step = max(1, 2**24 // (nodes * len(self.problem.sources)))
         batches = np.split(rows, range(step, len(rows), step))
-        return np.concatenate([self._tiling(some).gains(self, some) for some in batches])
+        gains = np.concatenate([self._tiling(some).gains(self, some) for some in batches])
+        for source in np.unique(self.store.features.source)[:, None]:
+            gains[:, source] = from_points(self._resolving(source), rows, source, fine=True)
+        return gains
+
+    def risk_reduction(
+        self, rows: Ints, statistics: Function, risk: Function, may_jump: bool
+    ) -> Floats:
+        if not len(narrow := self.store.features.source):
+            return super().risk_reduction(rows, statistics, risk, may_jump)
+        return Belief.risk_reduction(self._resolving(narrow), rows, statistics, risk, True)
 
     def information(self, rows: Ints) -> Floats:
         return self._tiling(rows).information() * (self.ledger.n_samples[rows] > 0)
@@ -258,7 +325,7 @@ class QuadratureBelief(Belief):
     def mle(self, rows: Ints) -> Floats:
         box = self.problem.central_box
         peaks = np.clip(self.mean(rows), *box.T)
-        likelihood_peaks(self._ref, rows, box, peaks)
+        likelihood_peaks(self.ref, rows, box, peaks)
         return peaks
 
     def quantiles(self, rows: Ints, levels: Floats) -> Floats:
@@ -270,7 +337,7 @@ class QuadratureBelief(Belief):
         integral = polynomial.polyint(density / 2, lbnd=-1)
         grid = weights.reshape(len(tiles), len(nodes), -1).astype(float)
         values = np.empty((len(rows), prior.size, len(levels)))
-        for part, axis in enumerate(self._store.axes):
+        for part, axis in enumerate(self.store.axes):
             start, width = mesh.tiles.start[tiles, part], mesh.tiles.width[tiles, part]
             polynomials = grid.sum(axis=2 - part) @ integral.T
             values[:, part] = axis.at(

@@ -10,6 +10,7 @@ from active_env.beliefs.base import Belief
 from active_env.beliefs.ledger import history
 from active_env.beliefs.points import Points
 from active_env.beliefs.quadrature.axis import Axis
+from active_env.beliefs.quadrature.narrow import WHOLE, Features
 
 # By the number of parts: the points that all the mass would get, and the sizes of a tile's rule.
 _POINTS = {1: 1200, 2: 24_000}
@@ -45,6 +46,21 @@ def _refine(start: Floats, width: Floats, mass: Floats) -> tuple[Floats, Floats,
     inside = start.T.repeat(counts, 1) + width.T.repeat(counts, 1) * nodes[:, places]
     volumes = width.prod(axis=1).repeat(counts) * weights[places]
     return np.clip(inside, 2.0**-52, 1 - 2.0**-52), volumes, counts
+
+
+def split_at(
+    features: Features, start: Floats, width: Floats, mass: Floats, owners: Ints
+) -> tuple[Floats, Floats, Floats, Ints]:
+    """Halve these tiles, in their order, until they resolve the features of source 0."""
+    while True:
+        axes = np.where(mass > _NEGLIGIBLE, features.split_axes(start, width, 1)[:, 0], WHOLE)
+        if (axes == WHOLE).all():
+            return start, width, mass, owners
+        pieces = 1 + (axes != WHOLE)
+        halved = width * (axes[:, None] == np.arange(width.shape[1])) / 2
+        start, width = start.repeat(pieces, 0), (width - halved).repeat(pieces, 0)
+        mass, owners = (mass / pieces).repeat(pieces), owners.repeat(pieces)
+        start[pieces.cumsum() - 1] += halved
 
 
 def refined_points(

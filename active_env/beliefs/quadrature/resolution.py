@@ -1,7 +1,7 @@
 """Which of an episode's tiles fail to resolve its posterior.
 
-Two tests: the density must have no part in the highest Legendre polynomials, and no gap between
-nodes may be able to hide a peak.
+Three tests: the density must have no part in the highest Legendre polynomials, no gap between nodes
+may be able to hide a peak, and no source that was read may have a feature narrower than the gaps.
 """
 
 import math
@@ -24,7 +24,8 @@ from active_env._compiled.lanes import (
     total,
     where_positive,
 )
-from active_env.beliefs.quadrature.mesh import WHOLE, Mesh
+from active_env.beliefs.quadrature.mesh import SOUND, TOO_NARROW, Mesh, first_awake, is_plane
+from active_env.beliefs.quadrature.narrow import WHOLE
 from active_env.beliefs.quadrature.rule import NODES
 from active_env.beliefs.quadrature.tiles import LOWEST_LOG
 from active_env.problem.likelihoods.laws import IMPOSSIBLE, OUTSIDE_SLOPE
@@ -35,6 +36,8 @@ _ROUGH = 0.7
 # No peak is sought where the log of the prior is this much lower than under the posterior. Readings
 # put one there less often than once in 10⁸, and models are often wild there.
 _UNLIKELY = 25.0
+_SLIGHT = 0.1
+_HOPELESS = 0.05  # an error, as a share of the mass, in a tile that cannot be split
 
 
 @inlined
@@ -49,7 +52,7 @@ def _reach(far: Lanes, near: Lanes, across: Lanes, mind_cliffs: bool) -> Lanes:
 
 
 @inlined
-def _hidden_height(mesh: Mesh, slot: int, node: int, axis: int, mind_cliffs: bool) -> Lanes:
+def hidden_height(mesh: Mesh, slot: int, node: int, axis: int, mind_cliffs: bool) -> Lanes:
     """How high a peak could reach in the rough gaps: where the slopes on both sides would meet."""
     stride, reach = mesh.rule.stride[axis], mesh.rule.reach
     heights, at = flat(mesh.heights), (slot + 1) * mesh.heights.shape[1] + node
@@ -64,19 +67,19 @@ def _hidden_height(mesh: Mesh, slot: int, node: int, axis: int, mind_cliffs: boo
 
 
 @inlined
-def _importance(mesh: Mesh, slot: int, node: int) -> Lanes:
+def importance(mesh: Mesh, slot: int, node: int) -> Lanes:
     """1 + z²: weighing by it tests the mass and the variance at once."""
-    importance = single(1.0)
+    weight = single(1.0)
     for part in range(len(mesh.moments.parts)):
         score = load(mesh.scores, (part, slot, node))
-        importance += score * score
-    return importance
+        weight += score * score
+    return weight
 
 
 @outlined
 def _mean_log_prior(mesh: Mesh, row: int) -> float:
     sums = double(0.0)
-    for slot in range(mesh.n_slots[row]):
+    for slot in range(first_awake(mesh, row), mesh.n_slots[row]):
         for node in range(0, len(mesh.rule.weight), WIDTH):
             log_prior = load(mesh.tiles.log_prior, (mesh.slots.tile[row, slot], node))
             sums += double(load(mesh.weights, (slot, node))) * log_prior
@@ -85,41 +88,60 @@ def _mean_log_prior(mesh: Mesh, row: int) -> float:
 
 @outlined
 def _hidden_mass(mesh: Mesh, tile: int, slot: int, axis: int, least_log_prior: float) -> float:
-    highest, importance = single(LOWEST_LOG), single(0.0)
+    highest, weightiest = single(LOWEST_LOG), single(0.0)
     for node in range(0, len(mesh.rule.weight), WIDTH):
         across = tile * mesh.tiles.log_prior.shape[1] + node + mesh.rule.stride[axis]
         log_prior = load(flat(mesh.tiles.log_prior), (across,))
         log_prior = maximum(load(mesh.tiles.log_prior, (tile, node)), log_prior)
-        height = _hidden_height(mesh, slot, node, axis, True)
+        height = hidden_height(mesh, slot, node, axis, True)
         height = where_positive(single(log_prior - least_log_prior), height, LOWEST_LOG)
         highest = maximum(height, highest)
-        importance = maximum(
-            where_positive(height + EXP_RANGE, _importance(mesh, slot, node), 0.0), importance
+        weightiest = maximum(
+            where_positive(height + EXP_RANGE, importance(mesh, slot, node), 0.0), weightiest
         )
     top = float(largest(highest))
     peak = math.exp(top) if top < 100 else 1e42 * top
-    return float(peak * largest(importance) * mesh.tiles.volume[tile] / len(mesh.rule.weight))
+    return float(peak * largest(weightiest) * mesh.tiles.volume[tile] / len(mesh.rule.weight))
+
+
+@inlined
+def _first_to_test(mesh: Mesh, row: int) -> int:
+    """Tiles that have passed are tested again only if splits have changed the posterior much."""
+    if not is_plane(mesh):
+        return 0
+    covariance, tested = mesh.moments.covariance, mesh.tested
+    log_mass = mesh.top[row] + math.log(mesh.mass[row])
+    log_area = math.log(covariance[0, 0, row] * covariance[1, 1, row])
+    change = abs(log_mass - tested[row, 0]) + abs(log_area - tested[row, 1])
+    if mesh.n_passed[row] and change < _SLIGHT:
+        return int(mesh.n_passed[row])
+    tested[row, 0], tested[row, 1] = log_mass, log_area
+    return first_awake(mesh, row)
 
 
 @inlined
 def mark_unresolved(mesh: Mesh, row: int) -> int:
-    """Set `split_axis` from `heights`, `weights` and `scores`, and count the tiles to split."""
+    """After `summarise`, set `split_axis` and `health`, and count the tiles to split."""
     rule, parts = mesh.rule, len(mesh.moments.parts)
     tolerance = rule.tolerance
     if mesh.n_slots[row] > 8 * parts:  # the errors of many tiles add up
         tolerance *= math.sqrt(8 * parts / mesh.n_slots[row])
-    count, least_log_prior = 0, np.nan
-    for slot in range(mesh.n_slots[row]):
+    count, least_log_prior, first = 0, np.nan, _first_to_test(mesh, row)
+    if first == first_awake(mesh, row):
+        mesh.health[row] = SOUND
+    for slot in range(first, mesh.n_slots[row]):
         tile, worst, worst_axis = mesh.slots.tile[row, slot], tolerance * mesh.mass[row], WHOLE
         for axis in range(parts):
             lower = higher = single(0.0)
             hidden = single(LOWEST_LOG)
             for node in range(0, NODES[parts - 1], WIDTH):
-                weight = load(mesh.weights, (slot, node)) * _importance(mesh, slot, node)
+                weight = load(mesh.weights, (slot, node)) * importance(mesh, slot, node)
                 lower += weight * load(rule.null, (axis, 0, node))
                 higher += weight * load(rule.null, (axis, 1, node))
-                hidden = maximum(_hidden_height(mesh, slot, node, axis, False), hidden)
+                hidden = maximum(hidden_height(mesh, slot, node, axis, False), hidden)
             error = abs(total(lower)) + abs(total(higher))
+            if error > _HOPELESS * mesh.mass[row] and not mesh.tiles.can_split[tile, axis]:
+                mesh.health[row] = TOO_NARROW
             if any_positive(hidden + EXP_RANGE):
                 if np.isnan(least_log_prior):
                     least_log_prior = _mean_log_prior(mesh, row) - _UNLIKELY
@@ -127,6 +149,14 @@ def mark_unresolved(mesh: Mesh, row: int) -> int:
                 error += mass * tolerance / rule.negligible
             if error > worst and mesh.tiles.can_split[tile, axis]:
                 worst, worst_axis = error, axis
+        for source in range(mesh.tiles.narrow_axis.shape[1]):
+            axis = mesh.tiles.narrow_axis[tile, source]
+            if (
+                axis != WHOLE
+                and mesh.ledger.counts[row, source]
+                and mesh.tiles.can_split[tile, axis]
+            ):
+                worst_axis = axis
         mesh.slots.split_axis[row, slot] = worst_axis
         count += worst_axis != WHOLE
     return count

@@ -59,7 +59,7 @@ def make_rule(parts: int) -> Rule:
         negligible=_NEGLIGIBLE[parts],
         weight=weights[along].prod(axis=0).astype(np.float32),
         stride=order ** np.arange(parts)[::-1],
-        position=along,
+        position=np.ascontiguousarray(along),
         null=np.ascontiguousarray(null[:, along].swapaxes(0, 1), np.float32),
         reach=np.ascontiguousarray(reach[:, along].swapaxes(0, 1), np.float32),
     )

@@ -1,12 +1,13 @@
 """The quadrature belief fused with the aim Variance: gains are found while weights are at hand."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from active_env._compiled import Ref, compiled_methods, inlined, kernel, outlined
 from active_env._compiled.lanes import aligned_zeros, padded
-from active_env.arrays import Floats, Ints, Singles
+from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.beliefs.base import Belief
 from active_env.beliefs.quadrature.belief import QuadratureBelief
 from active_env.beliefs.quadrature.mesh import Mesh, weigh
@@ -25,6 +26,7 @@ class QuadratureArrays(NamedTuple):
     predictions: Predictions
     updates_since_gain: Ints  # one number: an agent that asked for gains will ask again
     gains: Floats
+    lacks_tables: Bools
     revisions: Ints  # the mesh's, when a row's gains were found and when its sources were shown
 
     def update(self, rows: Ints, observations: Observations, observe: bool) -> bool:
@@ -38,8 +40,10 @@ class QuadratureArrays(NamedTuple):
             elif show and self.revisions[row, 1] != mesh.revision[row]:
                 if was_settled:
                     weigh(mesh, row)
-                _look_ahead(self, row)
-                _show_sources(self, mesh, row, observations.raw)
+                if _look_ahead(self, row):
+                    _show_sources(self, mesh, row, observations.raw)
+                else:
+                    complete = False
             elif expects_gains and not was_settled:
                 _look_ahead(self, row)
         self.aim.conclude_all(observations, observe)
@@ -47,10 +51,15 @@ class QuadratureArrays(NamedTuple):
 
 
 @outlined
-def _look_ahead(arrays: QuadratureArrays, row: int) -> None:
+def _look_ahead(arrays: QuadratureArrays, row: int) -> bool:
+    """False if tables are missing."""
     cost = arrays.predictions.predict(arrays.belief.mesh, row, arrays.aim.weights)
+    arrays.lacks_tables[row] = np.isnan(cost)
+    if np.isnan(cost):
+        return False
     arrays.predictions.write_explained(cost, arrays.gains, row)
     arrays.revisions[row, 0] = arrays.belief.mesh.revision[row]
+    return True
 
 
 @inlined
@@ -70,15 +79,18 @@ def _show_sources(arrays: QuadratureArrays, mesh: Mesh, row: int, raw: Singles) 
 
 
 @kernel
-def _tabulated_gains(arrays: QuadratureArrays, rows: Ints, out: Floats) -> None:
+def _tabulated_gains(arrays: QuadratureArrays, rows: Ints, out: Floats) -> int:
+    """See `QuadratureBelief.with_tables`."""
     arrays.updates_since_gain[0] = 0
     for place in range(len(rows)):
         row = rows[place]
         if arrays.revisions[row, 0] != arrays.belief.mesh.revision[row]:
             weigh(arrays.belief.mesh, row)
-            _look_ahead(arrays, row)
+            if not _look_ahead(arrays, row):
+                return place
         for source in range(out.shape[1]):
             out[place, source] = arrays.gains[row, source]
+    return len(rows)
 
 
 class QuadratureKernel(VarianceKernel):
@@ -92,30 +104,61 @@ class QuadratureKernel(VarianceKernel):
     def __init__(self, belief: Belief) -> None:
         super().__init__(belief)
         gains = aligned_zeros((belief.rows, padded(self.problem.n_sources)))
-        self._kept = np.full(1, 3), gains, np.zeros((belief.rows, 2), np.int64)
+        self._kept = (
+            np.full(1, 3),
+            gains,
+            np.zeros(belief.rows, bool),
+            np.zeros((belief.rows, 2), np.int64),
+        )
         self._others = np.flatnonzero(~self.belief.signals.is_finite)
 
     def arrays(self) -> QuadratureArrays:
         belief = self.belief
         predictions = new_predictions(belief.signals, belief.mesh.weights.size)
         self._arrays = QuadratureArrays(belief.arrays, self.aim, predictions, *self._kept)
-        self._ref: Ref | None = None
+        self._query: Any = None
         return self._arrays
 
     def further_features(self) -> list[Feature]:
-        return source_features(self.problem, self.belief.signals)
+        if (features := self.problem.shared.get(QuadratureKernel)) is None:
+            features = source_features(self.problem, self.belief.signals)
+            self.problem.shared[QuadratureKernel] = features
+        return list(features)
 
     def invalidate(self, rows: Ints) -> None:
         self._arrays.revisions[rows, 1] = 0
 
-    def gain(self, rows: Ints) -> Floats:
-        gains, others = np.empty((len(rows), self.problem.n_sources)), self._others
-        if len(others) < self.problem.n_sources:
-            self._ref = self._ref or Ref(self._arrays)
-            _tabulated_gains(self._ref, rows, gains)  # type: ignore[arg-type]
-        if len(others):
-            gains[:, others] = self.belief.explained_variance(rows, self.aim.weights, others)
+    def assist(self, rows: Ints, theta: Floats, needs_loss: Bools) -> None:
+        if self.belief.mesh.settled[rows].all():
+            self.belief.require_tables(rows[self._arrays.lacks_tables[rows]])
+        else:
+            self.belief.assist(rows)
+
+    def _tabulated(self, rows: Ints) -> Floats:
+        """The gains of sources with finite outcomes, and lower bounds on the others'."""
+        gains = np.empty((len(rows), self.problem.n_sources))
+        self._query = self._query or functools.partial(_tabulated_gains, Ref(self._arrays))  # type: ignore[arg-type]
+        self.belief.with_tables(self._query, rows, gains)
         return gains
+
+    def gain(self, rows: Ints) -> Floats:
+        belief, others, weights = self.belief, self._others, self.aim.weights
+        gains = np.empty((len(rows), len(others)))
+        if len(others) < self.problem.n_sources:
+            gains = self._tabulated(rows)
+        if len(others):
+            gains[:, others] = belief.explained_on_nodes(rows, weights, others)
+        elif belief.resolves_signals:
+            return gains
+        doubts = belief.doubts(rows)
+        if not len(some := np.flatnonzero((doubts > 1).any(axis=1))):
+            return gains
+        # Where even a linear estimate explains nearly all, the error cannot be large.
+        least = self._tabulated(rows[some])
+        is_sure = least > 0.96 * self.cost[rows[some], None]
+        doubts[some] = np.where(is_sure, 0, doubts[some])
+        gains[some] = np.where(is_sure, np.maximum(least, gains[some]), gains[some])
+        return belief.mend(rows, weights, gains, doubts)
 
 
 def source_features(problem: Problem, signals: Signals) -> list[Feature]:
