@@ -4,6 +4,7 @@ An instruction takes a whole block at once, so interpreting costs little beside 
 and a new problem needs no compilation.
 """
 
+import collections
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,15 +24,16 @@ from active_env._compiled.lanes import (
 )
 from active_env.arrays import Floats, Ints
 from active_env.tracing.elementary import SPELLINGS
-from active_env.tracing.graph import CONSTANT, INPUT, Graph, Operation, apply, as_node, inputs
+from active_env.tracing.graph import CONSTANT, INPUT, Graph, Node, Operation, apply, as_node, inputs
 
-BLOCK = 128
+BLOCK = 256
+_FUSED = "x * y + z"
 _OPERATIONS = (
-    *(CONSTANT, np.add, np.subtract, np.multiply, np.divide, np.square, np.sqrt, np.exp, np.log),
-    *(np.absolute, np.maximum, np.minimum, np.less, np.where),
+    *(CONSTANT, np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.exp, np.log),
+    *(np.absolute, np.maximum, np.minimum, np.less, np.where, _FUSED),
 )
-_CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _SQUARE, _SQRT, _EXP, _LOG = range(9)
-_ABSOLUTE, _MAXIMUM, _MINIMUM, _LESS, _WHERE = range(9, 14)
+_CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _SQRT, _EXP, _LOG = range(8)
+_ABSOLUTE, _MAXIMUM, _MINIMUM, _LESS, _WHERE, _MULTIPLY_ADD = range(8, 14)
 
 
 class Program(NamedTuple):
@@ -52,10 +54,10 @@ def assemble(graph: Graph, varying: int) -> Program | None:
 
     The first `varying` inputs differ from point to point, and the others are shared by all.
     """
-    steps = Graph.of(graph.fold(inputs(graph.size), as_node, _spell), graph.size).steps
+    steps = _fuse(Graph.of(graph.fold(inputs(graph.size), as_node, _spell), graph.size)).steps
     uses: list[set[bool]] = []  # True for a varying input, and False for a shared one
     for operation, operands, value in steps:
-        if operation not in (INPUT, *_OPERATIONS):
+        if operation not in (INPUT, np.square, *_OPERATIONS):
             return None
         own = {value < varying} if operation == INPUT else set()
         uses.append(own.union(*(uses[operand] for operand in operands)))
@@ -64,9 +66,12 @@ def assemble(graph: Graph, varying: int) -> Program | None:
     registers |= {at: graph.size + place for place, at in enumerate(order)}
     code = np.zeros((len(order), 9), np.int32)
     for row, at in zip(code, order, strict=True):
+        operation, operands, _ = steps[at]
+        if operation is np.square:
+            operation, operands = np.multiply, operands * 2
         count = BLOCK if True in uses[at] or at == order[-1] else WIDTH
-        row[:3] = _OPERATIONS.index(steps[at].operation), registers[at], count
-        for place, operand in enumerate(steps[at].operands):
+        row[:3] = _OPERATIONS.index(operation), registers[at], count
+        for place, operand in enumerate(operands):
             row[3 + 2 * place : 5 + 2 * place] = (
                 registers[operand],
                 (BLOCK - 1) * any(uses[operand]),
@@ -87,15 +92,38 @@ def _spell(operation: Operation, *operands: Any) -> Any:
     return Graph.of(SPELLINGS[operation](*given), len(given)).fold(operands, as_node, _spell)
 
 
+def _fuse(graph: Graph) -> Graph:
+    """Merge each product that only one sum uses into that sum."""
+    uses = collections.Counter(operand for step in graph.steps for operand in step.operands)
+    nodes: list[Node] = []
+    for operation, operands, value in graph.steps:
+        node = Node(operation, *(nodes[at] for at in operands), value=value)
+        for one, other in (operands, operands[::-1]) if operation is np.add else ():
+            if uses[one] == 1 and nodes[one].operation in (np.multiply, np.square):
+                factors = nodes[one].operands
+                node = Node(_FUSED, factors[0], factors[-1], nodes[other])
+        nodes.append(node)
+    return Graph.of(nodes[-1], graph.size)
+
+
 @outlined
 def run(code: Ints, constants: Floats, start: int, end: int, registers: Floats) -> int:
     """Carry out these instructions, and return the register of the last one."""
     for line in range(np.uint64(start), np.uint64(end)):
         operation, out, places = code[line, 0], code[line, 1], range(0, code[line, 2], WIDTH)
         a, in_a, b, in_b = code[line, 3], code[line, 4], code[line, 5], code[line, 6]
+        c, in_c = code[line, 7], code[line, 8]
         if operation == _CONSTANT:
             for at in places:
                 store(registers, (out, at), double(constants[line]))
+        elif operation == _MULTIPLY_ADD:
+            for at in places:
+                x, y = load(registers, (a, at & in_a)), load(registers, (b, at & in_b))
+                store(registers, (out, at), x * y + load(registers, (c, at & in_c)))
+        elif operation == _DIVIDE:
+            for at in places:
+                x, y = load(registers, (a, at & in_a)), load(registers, (b, at & in_b))
+                store(registers, (out, at), x / y)
         elif operation == _ADD:
             for at in places:
                 x, y = load(registers, (a, at & in_a)), load(registers, (b, at & in_b))
@@ -108,10 +136,6 @@ def run(code: Ints, constants: Floats, start: int, end: int, registers: Floats) 
             for at in places:
                 x, y = load(registers, (a, at & in_a)), load(registers, (b, at & in_b))
                 store(registers, (out, at), x - y)
-        elif operation == _SQUARE:
-            for at in places:
-                x = load(registers, (a, at & in_a))
-                store(registers, (out, at), x * x)
         elif operation == _EXP:
             for at in places:
                 store(registers, (out, at), precise_exp(load(registers, (a, at & in_a))))
@@ -119,12 +143,9 @@ def run(code: Ints, constants: Floats, start: int, end: int, registers: Floats) 
             for at in places:
                 store(registers, (out, at), precise_log(load(registers, (a, at & in_a))))
         else:
-            c, in_c = code[line, 7], code[line, 8]
             for at in places:
                 x, y = load(registers, (a, at & in_a)), load(registers, (b, at & in_b))
-                if operation == _DIVIDE:
-                    x = x / y
-                elif operation == _SQRT:
+                if operation == _SQRT:
                     x = sqrt(x)
                 elif operation == _ABSOLUTE:
                     x = maximum(0.0 - x, x)

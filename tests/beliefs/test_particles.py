@@ -96,6 +96,19 @@ def test_readings_that_no_theta_fits_give_their_exact_posterior_and_information(
     assert belief.information(np.arange(1))[0] == pytest.approx(information, abs=0.15)
 
 
+def test_a_lapse_under_a_probit_curve_does_not_cut_off_the_posterior():
+    def tone(level):
+        return ae.Source(stats.bernoulli, p=lambda t: special.ndtr((level - sum(t)) / 2))
+
+    levels, trials = (
+        [25, 30, 35, 80],
+        [(0, 0), (1, 1), (2, 1), (0, 0), (1, 0), (2, 1)] * 5 + [(3, 0)],
+    )
+    priors = [stats.norm(50, 20), stats.norm(0, 1e-3), stats.norm(0, 1e-3)]
+    run = told(ae.Problem(priors, map(tone, levels), c=1), trials)
+    np.testing.assert_allclose([run.estimate[0], run.sd[0]], [35.09, 0.57], atol=0.04)
+
+
 def test_a_prior_with_a_wide_gap():
     peaks = stats.Mixture([stats.Normal(mu=mu, sigma=0.01) for mu in (0, 30)], weights=[0.9, 0.1])
     run = told(linked([peaks, stats.norm(0, 0.01), stats.norm(0, 0.01)], 0.01), [(0, 30.04)])
@@ -114,9 +127,10 @@ def test_a_prior_of_closely_tied_draws():
 
 def test_a_posterior_that_stays_imprecise_is_refused(monkeypatch):
     monkeypatch.setattr(sampler, "_MOST_PARTICLES", 4096)
-    monkeypatch.setattr(sampler, "_REFUSED", 0.001)
+    for limit in ("_TOLERATED", "_WANTED", "_REFUSED"):
+        monkeypatch.setattr(sampler, limit, 0.001)
     with pytest.raises(ValueError, match=r"cannot be trusted.*narrow the prior"):
-        told(linked(NORMALS, 1.0), [(0, 4.0)] * 30)
+        told(linked(NORMALS, 1.0), [(0, 4.0)])
 
 
 def test_a_batch_whose_particles_outgrow_the_memory_is_refused(monkeypatch):
@@ -179,7 +193,12 @@ def test_log_likelihoods_differ_from_scipys_by_a_constant(
     log_density = law.logpmf if isinstance(family, stats.rv_discrete) else law.logpdf
     expected = sum(map(log_density, readings))
     library = Library(ae.Problem(NORMALS, [source], c=1))
-    found = library.of(np.zeros(len(readings), int), np.array(readings, float))(theta)
-    possible = np.isfinite(expected)
+    read = library.of(np.zeros(len(readings), int), readings := np.array(readings, float))
+    found, possible = read(theta), np.isfinite(expected)
     assert np.ptp((found - expected)[possible]) < 1e-7
     assert (found[~possible] < -1e20).all()
+    best = theta[:, expected.argmax()]
+    law = frozen(source, best)
+    tails = np.minimum(law.cdf(readings), law.sf(readings - 1e-9))
+    misfits = -np.log(np.clip(2 * tails, 1e-300, 1))
+    np.testing.assert_allclose(read.misfits(best[:, None]), misfits, atol=1e-6)

@@ -17,6 +17,7 @@ from active_env.tracing.graph import Node, as_node, inputs
 INVALID = -1e200  # the log-likelihood where a model is undefined, and the least of any
 HIGHEST = 700.0  # where a density is infinite
 _ROUNDING = 1e-12
+_DISTANCES = np.array([-1e6, -30, -10, 0, 10, 30, 1e6])  # from the median, in spreads
 # The standard log-densities that scipy spells in ways that cannot be traced.
 _STANDARD: dict[str | None, Callable[..., Any]] = {
     "cauchy": lambda x: -np.log(1 + x * x),
@@ -76,6 +77,16 @@ class Density:
         ends = (np.append(self._prior.lower, [0, 0]), np.append(self._prior.upper, [0, 0]))
         return logarithm(Graph.of(value, len(ends[0])), *ends).node()
 
+    def _if_chance(self, p: Any, value: Any) -> Any:
+        """`value`, or NaN where p is no chance, as it may be beyond the checked part of a prior."""
+        is_chance, prior = abs(p - 0.5) < 0.5 + _ROUNDING, self._prior
+        if isinstance(p, Node):
+            far = prior.inside(prior.median[:, None] + prior.spread[:, None] * _DISTANCES)
+            picks = np.random.default_rng(0).integers(len(_DISTANCES), size=(prior.size, 1024))
+            if Graph.of(is_chance, prior.size)(np.take_along_axis(far, picks, 1)).all():
+                return value
+        return np.where(is_chance, value, np.nan)
+
     def _normal(self, reading: Any, scatter: Any, loc: Any, scale: Any) -> Any:
         squares = np.square(reading - loc) + scatter
         value = squares * (-0.5 / np.square(scale)) - np.log(scale / self._usual_scale)
@@ -97,12 +108,12 @@ class Density:
             value = yes.operation(np.where(is_yes, *operands))  # half the work
         else:
             value = np.where(is_yes, yes, no)
-        return _if_chance(p, np.maximum(value, IMPOSSIBLE))
+        return self._if_chance(p, np.maximum(value, IMPOSSIBLE))
 
     def _binomial(self, reading: Any, scatter: Any, n: Any, p: Any, loc: Any) -> Any:
         counts = reading - loc, n - (reading - loc)
         best = sum(special.xlogy(count, count / n) for count in counts)
-        return _if_chance(p, sum(map(_times, counts, (self._log(p), self._log(1 - p)))) - best)
+        return self._if_chance(p, sum(map(_times, counts, (self._log(p), self._log(1 - p)))) - best)
 
     def _any_family(self, reading: Any, scatter: Any, *arguments: Any) -> Any:
         """From the formula that the family defines for its standard form, if that can be traced."""
@@ -143,7 +154,3 @@ def _standard_graph(family: Any, low: float, high: float, shapes: Floats) -> Gra
 
 def _times(count: Any, log: Any) -> Any:
     return count * np.maximum(log, IMPOSSIBLE)
-
-
-def _if_chance(p: Any, value: Any) -> Any:
-    return value + np.where(abs(p - 0.5) < 0.5 + _ROUNDING, 0, np.nan)

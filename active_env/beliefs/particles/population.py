@@ -17,7 +17,7 @@ CROWD = 16_384  # particles for a posterior with more peaks or bends than a mixt
 _MANY_COMPONENTS, _MOST_COMPONENTS, _PARTICLES_PER_COMPONENT = 128, 256, 64
 # The share of draws taken: from a mixture that fits, one that barely serves, and one of no use.
 _GOOD, _POOR, _USELESS = 0.35, 0.15, 0.06
-_MOST_SWEEPS, _STALE = 15, 0.2
+_MOST_SWEEPS, _STALE = 15, 0.3
 _CYCLES, _RESTS = 6, 2
 _RUN = 16
 _MOST_ROUNDS, _ALL_STEPS = 20, 6 * np.exp(-3.5 * np.arange(8))

@@ -36,7 +36,8 @@ class Library:
         density = Density(problem.likelihoods[source])
         if density.graph and (program := assemble(density.graph, problem.prior.size)):
             start, length = len(self.constants), len(program.code)
-            self.code = np.concatenate([self.code, program.code])
+            # Cut to `start`, as an interrupted call may have left code without its constants.
+            self.code = np.concatenate([self.code[:start], program.code])
             self.constants = np.concatenate([self.constants, program.constants])
             if len(self.registers) < density.graph.size + length:
                 self.registers = aligned_zeros((density.graph.size + length, BLOCK))

@@ -6,6 +6,7 @@
 - So it does from time to time once its particles have failed to mix between peaks.
 """
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from active_env.problem.priors import Prior
 _MANY_PARTICLES, _MOST_PARTICLES = 2**16, 2**18
 # Relative standard errors: what calls for a move, what a move should reach, what will do once there
 # are many particles, and what is refused.
-_TOLERATED, _WANTED, _ENOUGH, _REFUSED = 0.04, 0.032, 0.08, 0.25
+_TOLERATED, _WANTED, _ENOUGH, _REFUSED = 0.045, 0.035, 0.08, 0.25
 _STAGES, _MOST_STAGES, _MOST_ROUNDS = 30, 1000, 14
 _CLIMB, _WALKS = 0.07, 8
 _USUAL_MISFIT, _SURPRISE = 1.5, 8.0  # in nats: of a reading, and beyond that in a run of them
@@ -66,33 +67,36 @@ class Particles:
         if learned == NOT_STARTED:
             rng = np.random.default_rng([int(ledger.key[row]), -chance.FOR_BELIEF, self._label])
             self.samplers[row], learned = Sampler(self._space, rng, self._count), 0
-        for time in range(learned, ledger.n_samples[row]):
-            if not math.isnan(ledger.readings[time, row]):
+        sampler = self.samplers[row]
+        for time in range(learned, ledger.n_samples.item(row)):
+            if not math.isnan(ledger.readings.item(time, row)):
                 now = slice(time, time + 1), row
-                self.samplers[row].add(
-                    likelihood(ledger.sources[now], ledger.readings[now]),
-                    _Past(likelihood, ledger, row, time),
-                    _Past(likelihood, ledger, row, time + 1),
-                )
-        if (count := self[row].count) != self._counts[row]:
+                latest = likelihood(ledger.sources[now], ledger.readings[now])
+                sampler.add(latest, _History(likelihood, ledger, row, time))
+        if (count := sampler.population.count) != self._counts.item(row):
             self._counts[row] = count
             self._require_memory()
 
 
-class _Past:
-    """The log-likelihood of a row's first readings. Few steps need it, so it is made on demand."""
+@dataclasses.dataclass
+class _History:
+    """Log-likelihoods of a row's readings up to `time`. Few steps need them, so they wait."""
 
-    def __init__(
-        self, make: Callable[[Ints, Floats], LogLikelihood], ledger: Ledger, row: int, end: int
-    ) -> None:
-        self._make: Callable[[], LogLikelihood] = lambda: make(*history(ledger, row, end=end))
+    likelihood: Callable[[Ints, Floats], LogLikelihood]
+    ledger: Ledger
+    row: int
+    time: int
 
     @functools.cached_property
-    def made(self) -> LogLikelihood:
-        return self._make()
+    def everything(self) -> LogLikelihood:
+        return self.likelihood(*history(self.ledger, self.row, end=self.time + 1))
 
-    def __call__(self, theta: Floats) -> Floats:
-        return self.made(theta)
+    @functools.cached_property
+    def _earlier(self) -> LogLikelihood:
+        return self.likelihood(*history(self.ledger, self.row, end=self.time))
+
+    def earlier(self, theta: Floats) -> Floats:
+        return self._earlier(theta)
 
 
 class Sampler:
@@ -105,24 +109,25 @@ class Sampler:
         self._surprise, self._alarm, self._tolerated = 0.0, _SURPRISE, _TOLERATED
         self._searches_left = _SEARCHES
 
-    def add(self, latest: LogLikelihood, earlier: _Past, everything: _Past) -> None:
+    def add(self, latest: LogLikelihood, past: _History) -> None:
         """Take in a reading, and leave the population's moments up to date."""
         population, self._readings = self.population, self._readings + 1
         # Particles that cannot mix lose most peaks to a sharp reading, in however many stages.
         stages = 0 if population.is_crowded else _STAGES
-        kept_up = population.absorb(earlier if self._readings > 1 else None, latest, stages)
+        kept_up = population.absorb(past.earlier if self._readings > 1 else None, latest, stages)
         misfit = -population.fit
         if isinstance(latest, Readings) and not latest.is_centred:
             misfit = 0.75 * latest.misfits(population.best).sum()
         self._surprise = max(self._surprise + misfit - _USUAL_MISFIT, 0)
-        if self._surprise > self._alarm and self._fits(everything.made):
+        if self._surprise > self._alarm and self._fits(past.everything):
             self._surprise = 0.0
         if not population.was_crowded:
             self._checked_at = self._readings
         is_due = self._readings >= 2 * max(self._checked_at, 2)
         if not kept_up or self._surprise > self._alarm or is_due:
-            self._start_over(everything.made)
-        self._refine(everything)
+            self._start_over(past.everything)
+        if population.summarise()[0] > self._tolerated and population.log_evidence > IMPOSSIBLE / 2:
+            self._refine(past.everything)
 
     def _fits(self, everything: LogLikelihood) -> bool:
         """Whether the readings are known to be as likely as they should be."""
@@ -165,10 +170,7 @@ class Sampler:
 
     def _refine(self, everything: LogLikelihood) -> None:
         """Move the particles until their moments are precise, by whatever remedy is needed."""
-        population = self.population
-        error, is_stuck = population.summarise()[0], False
-        if error < self._tolerated or population.log_evidence < IMPOSSIBLE / 2:
-            return
+        population, is_stuck = self.population, False
         for _ in range(_MOST_ROUNDS):
             height = population.log_mean(1)
             population.move(everything, self._walks, is_stuck)

@@ -90,6 +90,10 @@ class FiniteLikelihood(_DiscreteLikelihood):
         seen = np.flatnonzero(counts)
         return lambda theta: counts[seen] @ self.terms(theta, self.parameters(theta))[seen]
 
+    def cdf(self, reading: Floats, parameters: Floats) -> Floats:
+        pairs = zip(self.outcomes, parameters, strict=True)
+        return np.asarray(sum(chance * (outcome <= reading) for outcome, chance in pairs))
+
     def quantile(self, level: Floats, parameters: Floats) -> Floats:
         return np.asarray(self.outcomes[0] + sum(level > below for below in parameters.cumsum(0)))
 
