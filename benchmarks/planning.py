@@ -1,7 +1,7 @@
 """The Planner's costs and times, and the time of a fork's step, on one thread.
 
-    python benchmarks/planning.py solved [TASK ...] [--episodes 100] [--effort 1]
-    python benchmarks/planning.py open [TASK ...] [--episodes 100] [--effort 1]
+    python benchmarks/planning.py solved [TASK ...] [--episodes 60] [--effort 1]
+    python benchmarks/planning.py open [TASK ...] [--episodes 60] [--effort 1]
     python benchmarks/planning.py forks [TASK ...]
 
 On a solved task, costs are exact regrets as shares of J*. The Planner plays one episode at a time.
@@ -105,7 +105,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("tasks", nargs="*")
-    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--episodes", type=int, default=60)
     parser.add_argument("--effort", type=float, default=1.0)
     given = parser.parse_args()
     parts[given.part](given)

@@ -85,9 +85,8 @@ class SelectionBelief(Belief):
             assisted[row] = n_samples[row]
 
     def repeat_rows(self, runs: Ints) -> None:
-        if self._particles:
-            super().repeat_rows(runs)
-            return
+        for particles in self._particles.values():
+            particles.repeat_rows(runs)
         arrays, fields = self.arrays, self.fields
         repeat_rows(runs, *arrays.posterior, arrays.learned, arrays.assisted, arrays.totals)
         repeat_rows(

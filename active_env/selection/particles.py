@@ -60,6 +60,9 @@ class CandidateParticles:
         self._fields.mean[place] = mean[self._twin]
         self._fields.variance[place] = (offsets**2 @ self._particles[row].weights)[self._twin]
 
+    def repeat_rows(self, runs: Ints) -> None:
+        self._particles.repeat_rows(runs)
+
     def _likelihood(self, sources: Ints, readings: Floats) -> LogLikelihood:
         problem = self._problem
         twins, sd = self._twin[sources], problem.noise[sources]

@@ -52,6 +52,7 @@ PROBLEMS = {
     "grouped": lambda: arms(stats.gamma(3), stats.poisson, "mu"),
     "grouped, best": lambda: arms(stats.norm(), stats.norm, "loc", aim=ae.Best()),
     "quadrature, beta": lambda: ae.task("Ramsey", beta=0.001),
+    "quadrature, plane": lambda: ae.task("DoseResponse"),
     "information": lambda: threshold(readings=9, aim=ae.Information()),
     "function, allowed": lambda: threshold(
         c=50, aim=ae.Variance(of=np.tanh), allowed=lambda last, source: source != last
@@ -86,10 +87,8 @@ def test_the_mean_loss_is_the_cost_that_the_parent_expects_wherever_theta_lies(n
     problem = problem_named(name)
     far_out = problem.probes[:, np.abs(problem.probes).sum(axis=0).argmax()]
     state = after(problem, [0, 1], theta=far_out).state
-    futures = state.fork(150 if "particles" in name else 1500)
-    assert futures.state.cost == pytest.approx(
-        state.cost[0], rel=0.02 if "particles" in name else 1e-6
-    )
+    futures = state.fork(150 if "particles" in name or "plane" in name else 1500)
+    assert futures.state.cost == pytest.approx(state.cost[0], rel=1e-6)
     stopped = state.fork(futures.num_envs, seed=1)
     if not problem.readings:
         assert_same_mean(step(stopped, state.stop)[4]["loss"], state.cost[0])
@@ -108,9 +107,7 @@ def test_copies_and_their_copies_learn_as_an_env_does(name):
     futures = state.fork(3)
     for field in ("spent", "counts", "mask", "prices", "last_source", "n_samples"):
         assert (getattr(futures.state, field) == getattr(state, field).repeat(3, axis=0)).all()
-    assert futures.state.observation == pytest.approx(
-        state.observation.repeat(3, 0), abs=10 * rough
-    )
+    assert futures.state.observation == pytest.approx(state.observation.repeat(3, 0), abs=1e-3)
     step(futures, 2 % state.stop)
     further = futures.state.fork(2)
     step(further, 3 % state.stop)

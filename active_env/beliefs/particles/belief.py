@@ -3,6 +3,7 @@
 import numpy as np
 
 from active_env.arrays import Floats, Ints
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.particles.readings import library_of
 from active_env.beliefs.particles.sampler import Particles
@@ -30,6 +31,10 @@ class ParticleBelief(WeightedBelief):
 
     def learn(self, row: int, learned: int) -> None:
         self._particles.learn(row, learned, self._library.of)
+
+    def repeat_rows(self, runs: Ints) -> None:
+        self._particles.repeat_rows(runs)
+        repeat_rows(runs, self.arrays.learned, self.moments.mean.T, self.moments.covariance.T)
 
     def moments_of(self, row: int) -> tuple[Floats, Floats]:
         return self._particles[row].mean, self._particles[row].covariance

@@ -6,6 +6,7 @@
 - So it does from time to time once its particles have failed to mix between peaks.
 """
 
+import copy
 import dataclasses
 import functools
 import math
@@ -54,6 +55,14 @@ class Particles:
     def __getitem__(self, row: int) -> Population:
         population: Population = self.samplers[row].population
         return population
+
+    def repeat_rows(self, runs: Ints) -> None:
+        """See `Belief.repeat_rows`."""
+        self._counts[runs] = self._counts[runs[:, :1]]
+        self._require_memory()
+        for first, *others in runs.tolist():
+            for row in others:
+                self.samplers[row] = copy.deepcopy(self.samplers[first])
 
     def learn(
         self, row: int, learned: int, likelihood: Callable[[Ints, Floats], LogLikelihood]

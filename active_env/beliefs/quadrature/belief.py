@@ -13,6 +13,7 @@ from active_env._compiled import Ref
 from active_env._compiled.lanes import aligned_zeros
 from active_env.arrays import Floats, Ints, Singles
 from active_env.beliefs.base import Belief, UnexplainedReadings
+from active_env.beliefs.copies import repeat_rows
 from active_env.beliefs.information.gains import from_points
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.lookahead.thinning import least_share
@@ -191,6 +192,14 @@ class QuadratureBelief(Belief):
                 mesh.first_tiles[:] = renumbered[mesh.first_tiles]
             self.store.split(parents, axes)
         self._reserve(int(np.bincount(used[0], 1 + is_marked).max(initial=0)))
+
+    def repeat_rows(self, runs: Ints) -> None:
+        mesh, place = self.mesh, Mesh._fields.index
+        by_episode: Any = mesh[place("n_slots") : place("heights")]
+        used, revision = mesh.n_slots[runs[:, 0]].max(), mesh.revision.max()
+        repeat_rows(runs, *by_episode, *(array[:, :used] for array in mesh.slots), self._totals)
+        repeat_rows(runs, self.moments.mean.T, self.moments.covariance.T)
+        mesh.revision[runs] = revision + 1
 
     def _own_store(self) -> None:
         if self._is_sharing:
