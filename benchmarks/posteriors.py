@@ -80,7 +80,7 @@ def seconds_to_start(name):
         episodes(gym.make_vec("ActiveEnv/Custom-v0", 1, problem=problem), problem)
         return time.process_time() - start, problem
 
-    seconds(next(make for other, make in PROBLEMS.items() if other != name))
+    seconds(PROBLEMS[name])  # the engine compiles once for each number of unknowns
     first, problem = seconds(PROBLEMS[name])
     return first - seconds(lambda: problem)[0]
 

@@ -153,6 +153,18 @@ def test_copies_and_smaller_batches_go_on_alike():
         np.testing.assert_array_equal(others, [first] * 3)
 
 
+def test_a_resumed_run_and_an_undone_reading_leave_the_same_particles(tmp_path):
+    problem, readings = linked(NORMALS, 0.05), [(0, 1.0), (0, 1.1), (0, 0.9)]
+    run = ae.Experiment(problem, log=tmp_path / "log.jsonl")
+    for source, reading in [*readings, (0, 3.0)]:
+        run.tell(source, reading)
+    run.undo()
+    run.close()
+    np.testing.assert_array_equal(run.sd, told(problem, readings).sd)
+    with ae.Experiment(problem, log=tmp_path / "log.jsonl") as resumed:
+        np.testing.assert_array_equal(resumed.sd, run.sd)
+
+
 def positive(theta):
     return np.exp(theta[0] / 2) + theta[1] ** 2
 
