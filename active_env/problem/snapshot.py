@@ -208,7 +208,9 @@ class _Copier(pickle.Pickler):
         home = type(value).__module__
         if (name := _constants(home).get(id(value))) and not self._is_own(home):
             return self._share(value, f"{home}.{name}")  # such markers are compared by identity
-        if not isinstance(value, Immutable | _Unbound) and type(value) is not object:
+        if type(value) is object:  # a marker too, with no state
+            return self._share(value, "object")
+        if not isinstance(value, Immutable | _Unbound):
             with contextlib.suppress(Exception):  # any error means that it cannot be copied
                 if not isinstance(reduced := reduce(value), str):
                     return reduced

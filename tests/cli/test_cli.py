@@ -30,7 +30,8 @@ def command(command_line, tmp_path):
 
 
 def test_list(command):
-    assert [entry["task"] for entry in json.loads(command("list --json")[1])] == ae.task_ids("all")
+    listed = [entry["task"] for entry in json.loads(command("list --json")[1])]
+    assert listed[:11] == ae.task_ids() and sorted(listed) == sorted(ae.task_ids("all"))
     assert "Ramsey-v0" in command("list")[1]
 
 
