@@ -18,7 +18,7 @@ from active_env.train import train
 STEPS = {
     "AdaptiveTest-v0": 1_500_000,
     "Anomaly-v0": 20_000_000,
-    "BestArm-v0": 10_000_000,
+    "BestArm-v0": 20_000_000,
     "Calibration-v0": 2_000_000,
     "DoseResponse-v0": 10_000_000,
     "PooledTesting-v0": 2_000_000,

@@ -128,3 +128,14 @@ def test_in_model_selection_it_is_about_the_field(outliers):
         mass = np.histogram(field, readings)[0] / len(field)
         expected = stats.entropy(np.convolve(mass, noise)) - stats.entropy(noise)
         assert found == pytest.approx(expected, rel=0.03, abs=1e-3)
+
+
+@pytest.mark.parametrize("limits", [(-np.inf, 0.5), (-0.5, np.inf), (-1, 0.5)])
+def test_a_sharp_reading_that_is_often_censored(limits):
+    source = ae.Source(stats.norm, loc=lambda theta: theta, scale=0.01, censored=limits)
+    state = ae.Experiment(ae.Problem(stats.norm(), [source], c=1)).state
+    # With so little noise, θ decides whether a reading is censored.
+    ends = stats.norm.cdf([limits[0], -limits[1]])
+    inside = stats.norm.expect(stats.norm.logpdf, lb=limits[0], ub=limits[1])
+    exact = special.entr(ends).sum() - inside - (1 - ends.sum()) * stats.norm(0, 0.01).entropy()
+    assert state.information_gain[0, 0] == pytest.approx(exact, rel=0.02)

@@ -33,13 +33,14 @@ LADDER = ae.Problem(
 
 def test_information_is_in_nats_and_its_excess_in_units_of_cost(tmp_path):
     worst = {"worst": lambda state: np.ones(len(state), int)}
-    text = str(ae.evaluate(information(), worst, 50))
-    assert f"{np.log(1 + 3 / 4) / 2:.4g}" in text
+    text = str(results := ae.evaluate(information(), worst, 2000))
+    nats = -results["worst"].posterior_cost.mean()
+    assert nats == pytest.approx(np.log(1 + 3 / 4) / 2, abs=0.03) and f"{nats:.4g}" in text
     assert "information (nats)" in text
     assert "%" not in text.replace("95%", "")
-    results = ae.benchmark(worst, information(), episodes=50)
+    results = ae.benchmark(worst, information(), episodes=2000)
     excess = results.to_dict()["tasks"][0]["agents"]["worst"]["excess"]["mean"]
-    assert excess == pytest.approx(np.log(4 / 1.75) / 2, rel=1e-5)
+    assert excess == pytest.approx(np.log(4 / 1.75) / 2, abs=0.05)
     assert results.scores == {}
     results.save(tmp_path)
     assert "(in units of cost)" in (tmp_path / "table.tex").read_text()

@@ -126,20 +126,27 @@ def _log_ratios(likelihood: Likelihood, parameters: Floats, neighbours: int) -> 
     levels = np.clip(levels, 1e-6, 1 - 1e-6)
     readings = likelihood.quantile(levels, parameters)
     if likelihood.is_discrete:  # spread evenly up to the next count, which keeps the ratio
-        own = np.subtract(*likelihood.cdf(readings - np.array([[0], [1]]), parameters))
+        own = _chances(likelihood, readings, readings - 1, parameters)
         return np.asarray(np.log(own / _density(readings + dither, neighbours) + 1e-300))
     step = 0.02 * np.minimum(levels, 1 - levels)
     width = np.subtract(*likelihood.quantile(levels + np.array([step, -step]), parameters))
     ratios = 2 * step / np.maximum(width, np.abs(np.spacing(readings)) + 1e-150)
     _, which, repeats = np.unique(readings, return_inverse=True, return_counts=True)
-    is_atom: Bools = repeats[which] > 1
+    is_atom: Bools = np.isin(readings, likelihood.censored or ())
     if is_atom.any():
-        ends = np.array([readings, np.nextafter(readings, -np.inf)])
-        own = np.subtract(*likelihood.cdf(ends, parameters))
+        own = _chances(likelihood, readings, np.nextafter(readings, -np.inf), parameters)
         ratios[is_atom] = (own * count / repeats[which])[is_atom]
     if (others := count - is_atom.sum()) > 1:
         ratios[~is_atom] /= _density(readings[~is_atom], neighbours) * others / count
     return np.asarray(np.log(ratios + 1e-300))
+
+
+def _chances(likelihood: Likelihood, readings: Floats, before: Floats, parameters: Floats) -> Floats:
+    """Of each reading. `cdf` leaves out that of an upper censoring limit."""
+    up_to, below = likelihood.cdf(np.array([readings, before]), parameters)
+    if likelihood.censored:
+        up_to = np.where(readings >= likelihood.censored[1], 1, up_to)
+    return np.asarray(np.maximum(up_to - below, 0))
 
 
 def _density(values: Floats, neighbours: int) -> Floats:
