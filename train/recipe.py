@@ -20,6 +20,7 @@ from active_env.agents.network import Layout
 from active_env.engine.observers.summary import OBSERVATIONS
 from active_env.engine.play import effort
 from active_env.problem import Problem
+from active_env.problem.aims.decision import Decision
 from active_env.train.policy import MaskableSourcePolicy, SourcePolicy
 from active_env.train.rewards import TrainingEnv
 
@@ -116,6 +117,8 @@ def stage_model(
     clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}
     if settings.is_long:  # noise is what limits it, and only new episodes lessen that
         clipped.update(batch_size=2048, n_epochs=1)
+        if isinstance(problem.aim, Decision):  # its cost leaps, so the critic is the better guide
+            clipped["gae_lambda"] = 0.2
     shape = {"layout": list(layout), "width": 2 * WIDTH if settings.is_long else WIDTH}
     model: BaseAlgorithm
     if settings.algorithm == "PPO" and problem.has_masks:

@@ -221,7 +221,8 @@ class _Copier(pickle.Pickler):
     def _definition(self, value: Any) -> Any:
         is_local = isinstance(value, FunctionType) and "<" in value.__qualname__
         if not self._is_own(value.__module__) and not is_local:
-            return self._share(value, f"{value.__module__}.{value.__qualname__}")
+            is_unique = "<" not in value.__qualname__  # not so a class that a function made
+            return self._share(value, f"{value.__module__}.{value.__qualname__}" * is_unique)
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, _CachedFunction):

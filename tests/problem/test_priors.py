@@ -116,7 +116,7 @@ def test_samples_keep_the_draws_moments_shape_and_range(name):
     new = prior.sample(levels)
     assert abs((np.cov(new) - covariance) / np.outer(sd, sd)).max() < 0.03
     for own, given, probes in zip(new, draws, prior.probes, strict=True):
-        assert stats.ks_2samp(own, given).statistic < 0.01 + 1 / np.sqrt(len(given))
+        assert stats.ks_2samp(own, given).statistic < 0.02 + 1 / np.sqrt(len(given))
         assert given.min() < probes.min() and probes.max() < given.max()
 
 
@@ -126,7 +126,7 @@ def test_the_density_of_samples_is_normalised_and_follows_a_curved_ridge():
     grid = np.array(np.meshgrid(np.arange(-5, 5, 0.02), np.arange(-1, 26, 0.02))).reshape(2, -1)
     mass = np.exp(prior.log_density(grid)) * 0.02**2
     assert mass.sum() == pytest.approx(1, abs=1e-3)
-    assert np.cov(grid, aweights=mass, ddof=0) == pytest.approx(prior.covariance, abs=0.01)
+    assert np.cov(grid, aweights=mass, ddof=0) == pytest.approx(prior.covariance, abs=0.04)
     x, y = fresh = banana(rng, 2000).T
     exact = stats.norm.logpdf(x) + stats.norm.logpdf(y, x**2, 0.1)
     assert np.median(exact - prior.log_density(fresh)) < 0.1

@@ -70,6 +70,8 @@ class QuadratureBelief(Belief):
         self.signals, rule = self.store.signals, self.store.rule
         self._require_room(_USUAL_SLOTS**problem.prior.size)
         self._totals = np.zeros((self.rows, problem.n_sources * self.signals.has_totals))
+        most_squares = np.full(problem.prior.size, np.inf, np.float32)
+        most_squares[list(problem.prior.heavy_tailed)] = 25  # no tiles resolve an endless variance
         self._use(
             Mesh(
                 ledger,
@@ -80,6 +82,7 @@ class QuadratureBelief(Belief):
                 tables=self.store.tables,
                 first_tiles=first_tiles.copy(),
                 prior_sd=problem.prior.sd.copy(),
+                most_squares=most_squares,
                 has_ceilings=set(problem.laws.family.tolist()) <= {FINITE, SHIFT},
                 n_slots=np.zeros(self.rows, np.int64),
                 n_dormant=np.zeros(self.rows, np.int64),

@@ -51,6 +51,7 @@ class Mesh(NamedTuple):
     tables: Tables
     first_tiles: Ints  # those that resolve the prior
     prior_sd: Floats
+    most_squares: Singles  # by part: the cap on z² in `importance`, for heavy tails
     has_ceilings: bool  # whether tiles may be dormant
     slots: Slots
     # By episode:

@@ -72,7 +72,7 @@ def importance(mesh: Mesh, slot: int, node: int) -> Lanes:
     weight = single(1.0)
     for part in range(len(mesh.moments.parts)):
         score = load(mesh.scores, (part, slot, node))
-        weight += score * score
+        weight += minimum(score * score, single(mesh.most_squares[part]))
     return weight
 
 
