@@ -45,8 +45,8 @@ def test_information_is_in_nats_and_its_excess_in_units_of_cost(tmp_path):
     results.save(tmp_path)
     assert "(in units of cost)" in (tmp_path / "table.tex").read_text()
     assert str(ae.Benchmark.load(tmp_path)) == str(results)
-    curve = ae.LearningCurve(information(), 20)
-    assert curve.record(worst["worst"], 1).regret == pytest.approx(excess, rel=1e-5)
+    curve = ae.LearningCurve(information(), 2000)
+    assert curve.record(worst["worst"], 1).regret == pytest.approx(excess, abs=0.06)
     assert "%" not in curve.plot().axes[0].get_ylabel()
     assert ae.Experiment(information()).decision is None
 

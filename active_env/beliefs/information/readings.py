@@ -141,7 +141,9 @@ def _log_ratios(likelihood: Likelihood, parameters: Floats, neighbours: int) -> 
     return np.asarray(np.log(ratios + 1e-300))
 
 
-def _chances(likelihood: Likelihood, readings: Floats, before: Floats, parameters: Floats) -> Floats:
+def _chances(
+    likelihood: Likelihood, readings: Floats, before: Floats, parameters: Floats
+) -> Floats:
     """Of each reading. `cdf` leaves out that of an upper censoring limit."""
     up_to, below = likelihood.cdf(np.array([readings, before]), parameters)
     if likelihood.censored:
