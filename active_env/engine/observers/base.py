@@ -25,7 +25,11 @@ class Observer(ABC):
 
     @abstractmethod
     def features(self) -> list[Feature]:
-        """The observation's layout. It may depend on `self.problem` alone."""
+        """The observation's layout. It may depend on `self.problem` alone.
+
+        Values are clipped to ±10, so standardise θ by the prior. `time_features` gives the budget
+        left, whose raw value is `state.n_samples`.
+        """
 
     @abstractmethod
     def values(self, state: State) -> Floats:

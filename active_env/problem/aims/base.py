@@ -14,7 +14,10 @@ Function = Callable[[Floats], Floats]
 
 
 class Posteriors(Protocol):
-    """The part of `Belief` that aims use. It is described there."""
+    """The part of `Belief` that aims use. beliefs/base.py gives the shapes.
+
+    `expect` applies one function to all rows, so one that depends on the decision needs a loop.
+    """
 
     def mean(self, rows: Ints) -> Floats: ...
     def covariance(self, rows: Ints) -> Floats: ...
@@ -65,7 +68,11 @@ class Aim(Immutable, ABC):
 
     @abstractmethod
     def gain(self, belief: Posteriors, rows: Ints) -> Floats:
-        """n×K: the expected fall in C from one more reading of each source."""
+        """n×K: the expected fall in C from one more reading of each source.
+
+        Without a closed form, give `belief.risk_reduction` the losses of some candidate decisions
+        as statistics, and their minimum as the risk.
+        """
 
     def assess(self, belief: Posteriors, rows: Ints, theta: Floats) -> tuple[Floats, Floats]:
         """`cost` and `loss`, which the engine needs at every step."""
