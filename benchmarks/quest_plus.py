@@ -92,8 +92,7 @@ def compare(label, prior, grid):
 if __name__ == "__main__":
     print("| our prior | its grid | errors | same pick | or a near-tie | µs | ratio |")
     print("| --- " * 7 + "|")
-    for sizes in (41, 7, 5), (81, 15, 11):
-        grid = midpoints(sizes)
+    for grid in EXAMPLE["GRID"], midpoints((81, 15, 11)):
         compare("the same grid", ae.Discrete(list(itertools.product(*grid.values()))), grid)
     uniforms = [stats.uniform(low, high - low) for low, high in RANGES.values()]
-    compare("continuous", uniforms, midpoints((61, 7, 5)))
+    compare("continuous", uniforms, midpoints((41, 7, 5)))

@@ -5,12 +5,25 @@ Simulated readings never lead there, but real ones do, such as a lapse under a p
 
 import numpy as np
 
+from active_env.arrays import Bools, Floats
 from active_env.beliefs.base import Belief
 from active_env.beliefs.ledger import history
+from active_env.problem.likelihoods import Likelihood
 from active_env.problem.likelihoods.laws import IMPOSSIBLE
 
 _ROUNDED = 36.0  # −log of the chance at which 1 − p rounds to 0
 _NEAR = 4.0  # in logs
+_MOST_KEPT = 2**23  # log-chances
+
+
+def _floored(likelihood: Likelihood, reading: float, theta: Floats) -> tuple[Floats, Bools]:
+    """A reading's log-chances, with those that have rounded to 0 raised; and which are in doubt."""
+    logs = likelihood.of_readings(np.array([reading]))(theta)
+    is_zero = logs < IMPOSSIBLE / 2
+    if not (likelihood.may_round and is_zero.any() and not is_zero.all()):
+        return logs, np.zeros(len(logs), bool)
+    floor = min(logs[~is_zero].min(), logs.max() - _ROUNDED)
+    return np.maximum(logs, floor), logs < floor + _NEAR
 
 
 def require_no_rounding(belief: Belief, row: int) -> None:
@@ -22,15 +35,17 @@ def require_no_rounding(belief: Belief, row: int) -> None:
     if not problem.may_round:
         return
     sources, readings = history(belief.ledger, row)
-    theta = np.hstack([problem.prior.probes, belief.points(np.array([row])).theta])
+    theta = problem.prior.probes
+    if is_continuous := bool(problem.prior.parts):  # else the probes are all its values
+        theta = np.hstack([theta, belief.points(np.array([row])).theta])
     total, doubts = problem.prior.log_density(theta), {}
+    kept = {} if is_continuous else problem.shared.setdefault(require_no_rounding, {})
     for source, reading in set(zip(sources.tolist(), readings.tolist(), strict=True)):
-        logs = likelihoods[source].of_readings(np.array([reading]))(theta)
-        is_zero = logs < IMPOSSIBLE / 2
-        if likelihoods[source].may_round and is_zero.any() and not is_zero.all():
-            floor = min(logs[~is_zero].min(), logs.max() - _ROUNDED)
-            logs = np.maximum(logs, floor)
-            doubts[source, reading] = logs < floor + _NEAR
+        if (source, reading) not in kept:
+            if len(kept) * len(total) > _MOST_KEPT:
+                kept.clear()
+            kept[source, reading] = _floored(likelihoods[source], reading, theta)
+        logs, doubts[source, reading] = kept[source, reading]
         total = total + logs * np.count_nonzero((sources == source) & (readings == reading))
     top = np.max(total, where=np.isfinite(total), initial=-np.inf)
     for (source, reading), is_doubtful in sorted(doubts.items()):

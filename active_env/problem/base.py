@@ -296,8 +296,8 @@ class Problem(Immutable):
         )
 
     @functools.cached_property
-    def shared(self) -> dict[type, Any]:
-        """What has been worked out from the prior and the sources alone, by the class using it."""
+    def shared(self) -> dict[object, Any]:
+        """What has been worked out from the prior and the sources alone, by the code using it."""
         return {}
 
     @functools.cached_property

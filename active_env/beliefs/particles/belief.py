@@ -4,14 +4,17 @@ import numpy as np
 
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.copies import repeat_rows
+from active_env.beliefs.information.outcomes import OutcomeTable
 from active_env.beliefs.ledger import Ledger, history
 from active_env.beliefs.particles.readings import library_of
 from active_env.beliefs.particles.sampler import Particles
 from active_env.beliefs.points import Points
 from active_env.beliefs.weighted import WeightedBelief
 from active_env.problem import Problem
+from active_env.problem.likelihoods.laws import FINITE
 
 PARTICLES = 4096
+_KEPT_OUTCOMES = 2048  # over all rows: about 100 MB
 _SUSPECT = -1e6  # impossible readings have a far lower log evidence
 
 
@@ -28,6 +31,7 @@ class ParticleBelief(WeightedBelief):
         super().__init__(problem, ledger)
         self._particles = Particles(problem.prior, ledger, PARTICLES)
         self._library = library_of(problem)
+        self._tables: dict[int, tuple[Floats, OutcomeTable]] = {}
 
     def learn(self, row: int, learned: int) -> None:
         self._particles.learn(row, learned, self._library.of)
@@ -43,6 +47,22 @@ class ParticleBelief(WeightedBelief):
         each = [self._particles[row] for row in rows]
         theta, mass = np.hstack([p.theta for p in each]), np.hstack([p.weights for p in each])
         return Points(theta, mass, np.cumsum([0, *(p.count for p in each)]))
+
+    def information_gain(self, rows: Ints) -> Floats:
+        laws = self.problem.laws
+        if (laws.family != FINITE).any() or self.rows * laws.first_parameter[-1] > _KEPT_OUTCOMES:
+            return super().information_gain(rows)
+        return np.vstack(
+            [self._outcomes(row).information(self._particles[row].weights[None]) for row in rows]
+        )
+
+    def _outcomes(self, row: int) -> OutcomeTable:
+        """Kept until the particles move, as most readings change only their weights."""
+        theta = self._particles[row].theta
+        if row not in self._tables or self._tables[row][0] is not theta:
+            sources = np.arange(self.problem.n_sources)
+            self._tables[row] = theta, OutcomeTable(self.problem, sources, theta)
+        return self._tables[row][1]
 
     def information(self, rows: Ints) -> Floats:
         return np.array([self._information(row) for row in rows])
