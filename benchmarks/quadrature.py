@@ -47,7 +47,7 @@ def cold_env(problem):
 
 
 def myopic(problem):
-    episodes = 40 if problem.prior.size > 1 else 2000
+    episodes = 200 if problem.prior.size > 1 else 2000
 
     def run():
         (result,) = ae.evaluate(problem, ae.agents.Myopic(), episodes, regret=False).values()

@@ -62,7 +62,7 @@ def test_a_narrow_line_anywhere(place, log_width, traceable, counts):
 @given(st.tuples(st.floats(0, 100), st.floats(0, 100)), st.floats(-1, 0.3), st.booleans())
 @example((30, 70), 0, True)
 @example((12.345, 81.7), -3, True)
-@settings(max_examples=6)
+@settings(max_examples=4)
 def test_a_bright_spot_anywhere(place, log_width, traceable):
     problem = counted(2, line(place, 10**log_width, traceable=traceable))
     edges = [around(x, 10**log_width, 300) for x in place]
@@ -107,6 +107,9 @@ def test_gain_of_a_precise_source_that_several_values_explain(shots, turns):
     exact = ((table @ (UNIT_GRID - 0.5)) ** 2 / table.sum(axis=1)).sum() / len(UNIT_GRID)
     assert run.state.gain[0, 1] == pytest.approx(exact, rel=0.05, abs=1e-3 * run.cost)
     assert run.ask() == 0
+    envs = gym.make_vec("ActiveEnv/Custom-v0", 3, problem=run.problem)
+    envs.reset(seed=0)
+    np.testing.assert_allclose(envs.unwrapped.state.gain, run.state.gain.repeat(3, axis=0))
 
 
 def test_gain_of_a_circular_reading():

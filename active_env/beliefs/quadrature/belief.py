@@ -177,14 +177,16 @@ class QuadratureBelief(Belief):
         mesh = self.mesh
         used = self._used_slots(rows := rows[~mesh.settled[rows]])
         is_behind = mesh.slots.behind[used] != CURRENT
-        is_marked = (axes := mesh.slots.split_axis[used]) != WHOLE
+        tiles, axes = mesh.slots.tile[used], mesh.slots.split_axis[used]
         for row in rows[(mesh.unresolved[rows] == 0) & ~mesh.is_behind[rows]]:  # so it is unsound
             self._refuse(row)
         if is_behind.any():
-            if not self._is_sharing:
-                self.store.tabulate(np.unique(mesh.slots.tile[used][is_behind]))
+            if not self._is_sharing and mesh.tiles.place[tiles].min() == NOT_BUILT:
+                self.store.tabulate(np.unique(tiles[is_behind]))
             catch_up(self.problem, self.store, mesh, used[0][is_behind], used[1][is_behind])
-        parents, axes = mesh.slots.tile[used][is_marked], axes[is_marked]
+        if not (is_marked := axes != WHOLE).any() and self.store.tables is mesh.tables:
+            return
+        parents, axes = tiles[is_marked], axes[is_marked]
         if (mesh.tiles.halves[parents, axes, 0] == NOT_BUILT).any():
             self._own_store()
             if self.store.is_crowded:
@@ -298,7 +300,10 @@ class QuadratureBelief(Belief):
     def mend(self, rows: Ints, weights: Floats, gains: Floats, doubts: Floats) -> Floats:
         """Find the doubtful ones among these n×K gains again, on finer points."""
         groups: dict[tuple[int, ...], list[int]] = {}
-        for at in np.flatnonzero((doubts > 1).any(axis=1)).tolist():
+        is_doubtful = doubts.max(axis=1) > 1
+        at_prior = np.flatnonzero(is_doubtful & (self.ledger.n_samples[rows] == 0))
+        is_doubtful[at_prior[1:]] = False  # they are all alike
+        for at in np.flatnonzero(is_doubtful).tolist():
             groups.setdefault(tuple(np.flatnonzero(doubts[at] > 1)), []).append(at)
         for doubtful, places in groups.items():
             sources, share = np.array(doubtful), _FINE_SHARE[self.problem.prior.size]
@@ -306,6 +311,7 @@ class QuadratureBelief(Belief):
                 points = self._resolving(sources).fine_points(rows[some], share)
                 found = self._explained(rows[some], points, weights, sources, thinned=False)
                 gains[np.array(some)[:, None], sources] = found
+        gains[at_prior[1:]] = gains[at_prior[:1]]
         return gains
 
     def _tiling(self, rows: Ints) -> Tiling:

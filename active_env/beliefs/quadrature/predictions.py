@@ -57,7 +57,7 @@ def _block_sums(self: "Predictions", signals: Singles, count: int, block: int, w
     for at in range(count):
         place, lane = divmod(self.lanes[at], NODES[wanted[0] - 1] // WIDTH)
         table, weights = signals[place, lane, block], self.factors[at]
-        if wanted[0] == 2:  # a plane's tables outgrow the cache
+        if wanted[0] == 2 and signals.shape[2] > 1:  # such tables outgrow the cache
             wraps = at + _AHEAD >= count
             ahead = self.lanes[min(at + _AHEAD - wraps * count, count - 1)]
             place, lane = divmod(ahead, NODES[1] // WIDTH)
@@ -100,7 +100,7 @@ class Predictions(NamedTuple):
                 for part in range(parts):
                     score = load(mesh.scores, (part, slot, node))
                     store(self.factors, (count, part + 1, 0), weight * score)
-                self.lanes[count] = (place * n_nodes(mesh) + node) // WIDTH
+                self.lanes[count] = place * (n_nodes(mesh) // WIDTH) + node // WIDTH
                 count += any_positive(weight - self.lightest)
             if place == NOT_BUILT and count > before:
                 return np.nan

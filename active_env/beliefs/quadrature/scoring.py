@@ -32,10 +32,10 @@ def catch_up(problem: Problem, tiles: TileStore, mesh: Mesh, rows: Ints, slots: 
             mesh.slots.tile[place],
         )
         order = np.flatnonzero(~np.isnan(readings))
-        order = order[sources[order].argsort(kind="stable")]
-        scores = np.zeros((len(pairs), nodes))
-        for some in filter(len, np.split(order, np.flatnonzero(np.diff(sources[order])) + 1)):
-            scores[some] = _scores(problem, tiles, int(sources[some[0]]), readings[some], own[some])
+        scores, read = np.zeros((len(pairs), nodes)), sources[order]
+        for source in np.flatnonzero(np.bincount(read)).tolist():
+            some = order[read == source]
+            scores[some] = _scores(problem, tiles, source, readings[some], own[some])
         _add_in_order(mesh.slots.logs, *place, scores)
 
 

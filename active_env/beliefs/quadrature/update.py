@@ -58,6 +58,9 @@ class MeshArrays(NamedTuple):
     def add(self, row: int, source: int, reading: float) -> None:
         self.mesh.settled[row] = False
         self.mesh.revision[row] += 1
+        if not is_plane(self.mesh):  # a plane's logs are fetched only once, by `settle`
+            self.mesh.absorbed[row] = now = self.mesh.ledger.n_samples[row]
+            _absorb(self.mesh, row, 0, now - 1, source, reading)
         if self.totals.shape[1]:
             value = reading - self.origin[source]
             value *= value if self.is_squared[source] else 1.0
@@ -137,11 +140,12 @@ def _place(mesh: Mesh, row: int, slot: int, tile: int) -> None:
 def _absorb(mesh: Mesh, row: int, first_slot: int, time: int, source: int, reading: float) -> None:
     """Add a reading to the slots from `first_slot` on, or leave those behind that need Python."""
     terms, logs, first = mesh.tables.terms, mesh.slots.logs, mesh.laws.first_term[source]
+    was_behind, needs_scipy = mesh.is_behind[row], mesh.laws.family[source] == SCIPY
     for slot in range(first_slot, mesh.n_slots[row]):
         place = mesh.tiles.place[mesh.slots.tile[row, slot]]
-        if mesh.slots.behind[row, slot] != CURRENT:
+        if was_behind and mesh.slots.behind[row, slot] != CURRENT:
             continue
-        if place == NOT_BUILT or mesh.laws.family[source] == SCIPY:
+        if place == NOT_BUILT or needs_scipy:
             mesh.slots.behind[row, slot], mesh.is_behind[row] = time, True
             continue
         for node in range(0, n_nodes(mesh), WIDTH):
