@@ -36,7 +36,7 @@ from active_env.problem.likelihoods.laws import FINITE, SHIFT
 
 MAX_TILES = 20_000
 _USUAL_SLOTS = 12  # along each part
-_NODES_AT_A_TIME = 2**16
+_NODES_AT_A_TIME, _MASS_FOR_GAINS = 2**16, 1e-14
 # By the number of parts: the share of the cost by which a gain on the nodes may be off, and the
 # share of the fine points on which it is then found.
 _ALIASING, _FINE_SHARE = {1: 0.002, 2: 0.02}, {1: 3, 2: 0.25}
@@ -250,9 +250,12 @@ class QuadratureBelief(Belief):
     def points(self, rows: Ints) -> Points:
         return self.nodes(rows)[0]
 
-    def nodes(self, rows: Ints) -> tuple[Points, Ints]:
-        """The points, and the tile of each run of them."""
+    def nodes(self, rows: Ints, least_mass: float = 0) -> tuple[Points, Ints]:
+        """The points of the tiles with at least this mass, and the tile of each run of them."""
         tiles, weights, starts = self._weights(rows)
+        if least_mass and len(self.store.axes) == 2:  # a line's tiles are too few to gain by it
+            kept = np.flatnonzero(weights @ np.ones(weights.shape[1], np.float32) >= least_mass)
+            tiles, weights, starts = tiles[kept], weights[kept], kept.searchsorted(starts)
         return Points(self.store.theta(tiles), weights.ravel(), starts * weights.shape[1]), tiles  # type: ignore[arg-type]
 
     def _resolving(self, sources: Ints) -> Self:
@@ -282,7 +285,7 @@ class QuadratureBelief(Belief):
         )
         parts = []
         for some in (rows[at : at + step] for at in range(0, len(rows), step)):
-            points, tiles = self.nodes(some)
+            points, tiles = self.nodes(some, _MASS_FOR_GAINS)
             places = self.store.tiles.place[tiles]
             terms = (self.store.tables.terms, places) if places.min() != NOT_BUILT else None
             parts.append(self._explained(some, points, weights, sources, terms))
