@@ -48,9 +48,12 @@ class Policy:
         """n×(K+1), for n observations of the problem that the policy was trained on."""
         # Double precision, so that how episodes are batched does not decide near ties. In column
         # order, sums over a source's few features run along the episodes.
-        order: Literal["F", "C"] = "F" if self.layout.shares_all else "C"
+        order: Literal["F", "C"] = (
+            "F" if self.layout.shares_all and not self.layout.context else "C"
+        )
         shown = observations[:, : len(self.feature_names)].astype(float, order)
-        return np.asarray(network.logits(np, self.layout, self.weights, shown))
+        read = self.layout.read(np, self.weights, shown)
+        return np.asarray(network.logits(np, self.layout, self.weights, *read))
 
     def __call__(self, state: State) -> Ints:
         check_state(state)
@@ -66,7 +69,8 @@ class Policy:
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
         description = {name: getattr(self, name) for name in _DESCRIBED}
-        description["layout"] = self.layout._asdict()
+        layout, defaults = self.layout._asdict(), self.layout._field_defaults
+        description["layout"] = {k: v for k, v in layout.items() if v != defaults.get(k)}
         with zipfile.ZipFile(file, "w") as archive:
             # ZipInfo's fixed date makes equal policies equal files.
             archive.writestr(zipfile.ZipInfo("policy.json"), _FORMAT.encode(description, indent=1))
@@ -93,7 +97,7 @@ def _read(archive: zipfile.ZipFile, description: Record) -> Policy:
             return np.asarray(np.lib.format.read_array(entry, allow_pickle=False), np.float32)
 
     layout = network.Layout(**description["layout"])
-    shapes = network.layer_shapes(layout.inputs, len(array("bias0")), layout.outputs)
+    shapes = layout.shapes(len(array("bias0")))
     weights = {name: array(name) for name in shapes}
     for name, values in weights.items():
         if values.shape != shapes[name] or not np.isfinite(values).all():

@@ -25,7 +25,7 @@ SHIPPED = Path(__file__).with_name("tuned.json")
 _STEPS_PER_HALVING = 16
 _CANDIDATES = 200 * _STEPS_PER_HALVING
 _FAR_FROM_PAYING = 0.5  # of c × gain / price
-_EPISODES_A_MEMBER = 100  # of a family
+_MEMBERS = 200  # of a family
 Choose = Callable[[State, Stop], Ints]
 
 
@@ -76,7 +76,7 @@ def tune(problem: Problem, choose: Choose, rule: Threshold, episodes: int | None
     """The threshold with the least mean total cost, on episodes that `evaluate` never draws."""
     episodes = episodes or int(max(10_000 / effort(problem), 100))
     if isinstance(problem, Family):
-        problem = problem.replace(members=max(episodes // _EPISODES_A_MEMBER, 30), split="train")
+        problem = problem.replace(members=_MEMBERS, split="train")
     engines, key, highest = engines_for(problem, episodes), Stream.TUNING.key(0), 0.0
     for engine in engines:  # the highest candidate stops before reading
         engine.seed(key, end=engine.size)

@@ -23,7 +23,9 @@ STEPS = {
     "DoseResponse-v0": 10_000_000,
     "PooledTesting-v0": 2_000_000,
     "Ramsey-v0": 10_000_000,
+    "RamseyFamily-v0": 6_000_000,
     "RamseyLong-v0": 50_000_000,
+    "RepairFamily-v0": 8_000_000,
     "SourceLocation-v0": 1_000_000,
     "Threshold-v0": 2_000_000,
 }

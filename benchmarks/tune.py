@@ -17,7 +17,7 @@ from active_env.engine.play import effort
 def candidates(problem):
     yield from (agents.Random(), agents.Greedy())
     yield from (getattr(agents, name)() for name in problem.aim.baselines)
-    if problem.n_sources <= 4 and not isinstance(problem, ae.ModelSelection):
+    if problem.n_sources <= 4 and not isinstance(problem, ae.ModelSelection | ae.Family):
         yield from map(agents.Fixed, range(problem.n_sources))
 
 
@@ -28,6 +28,7 @@ def main():
         if problem.observation == "raw":  # scripted agents play it as they do the task itself
             continue
         episodes = int(np.clip(100_000 / effort(problem), 1000, 100_000))
+        episodes = 20_000 if isinstance(problem, ae.Family) else episodes
         for agent in candidates(problem):
             if isinstance(agent.stop, stops.Threshold) and agent.stop.setting is None:
                 best = tuning.tune(problem, agent.choose, agent.stop, episodes)

@@ -23,6 +23,7 @@ MODULES = {
 PAGES = {
     "environments": "task task_ids list",
     "problems": "Problem Source LinearSource Discrete Samples",
+    "families": "Family",
     "solving": "solve Unsolvable Optimal",
     "benchmark": "benchmark Benchmark LearningCurve",
     "training": "pretrained load train Run sweep SweepResults",

@@ -19,6 +19,7 @@ REFUSALS = {
     "ae.evaluate('Ramsey', [agents.Myopic(), agents.CAE()], 10**8)": "over the limit of 8",
     "ae.Experiment('Ramsey').state.fork(10**9)": "1,048,576",
     "ae.Experiment('SourceLocation').state.fork(200_000)": "over the limit of 8",
+    "ae.task('RamseyFamily', members=10**9)": "1,000,000",
     "ae.solve(ae.task('Ramsey', budget=10**6))": "too large to solve",
 }
 UNDER_A_CAP = """

@@ -13,12 +13,13 @@ from torch import nn
 from active_env.agents import network
 
 
-def _new_layers(inputs: int, width: int, outputs: int, last_gain: float) -> nn.ParameterDict:
+def _new_layers(shapes: dict[str, tuple[int, ...]], last_gain: float) -> nn.ParameterDict:
     weights = nn.ParameterDict()
-    for name, shape in network.layer_shapes(inputs, width, outputs).items():
+    for name, shape in shapes.items():
         weights[name] = nn.Parameter(torch.zeros(shape))
         if len(shape) == 2:
-            nn.init.orthogonal_(weights[name], last_gain if name == "weight2" else 1.0)
+            gains = {"weight2": last_gain, "general_weight": 0.1}
+            nn.init.orthogonal_(weights[name], gains.get(name, 1.0))
     return weights
 
 
@@ -30,23 +31,32 @@ class ActorAndCritic(nn.Module):
     def __init__(self, layout: network.Layout, width: int, n_actions: int) -> None:
         super().__init__()
         self.layout, self.latent_dim_pi = layout, n_actions
-        self.actor = _new_layers(layout.inputs, width, layout.outputs, last_gain=0.01)
-        self.critic = _new_layers(layout.inputs, width, 1, last_gain=0.1)
+        self.actor = _new_layers(layout.shapes(width), last_gain=0.01)
+        self.critic = _new_layers(network.layer_shapes(layout.inputs, width, 1), last_gain=0.1)
         with torch.no_grad():
             # Untrained, it reads some 20 times: long enough to see what readings are good for.
             self.actor["bias2"][0] = math.log(layout.sources / 20) / network.SHARPNESS
             self.critic["bias2"][0] = -1.0  # a typical episode's return, as rewards are scaled
 
     def forward(self, observation: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.forward_actor(observation), self.forward_critic(observation)
+        situation, features = self._read(observation)
+        return self._logits(situation, features), self._value(situation)
 
     def forward_actor(self, observation: torch.Tensor) -> Any:
-        weights = cast(Mapping[str, Any], self.actor)
-        # Where there is no stop, its logit is left out.
-        return network.logits(torch, self.layout, weights, observation)[:, : self.latent_dim_pi]
+        return self._logits(*self._read(observation))
 
     def forward_critic(self, observation: torch.Tensor) -> Any:
-        situation = self.layout.situation(torch, observation)
+        return self._value(self._read(observation)[0])
+
+    def _read(self, observation: torch.Tensor) -> tuple[Any, Any]:
+        return self.layout.read(torch, cast(Mapping[str, Any], self.actor), observation)
+
+    def _logits(self, *read: torch.Tensor) -> Any:
+        weights = cast(Mapping[str, Any], self.actor)
+        # Where there is no stop, its logit is left out.
+        return network.logits(torch, self.layout, weights, *read)[:, : self.latent_dim_pi]
+
+    def _value(self, situation: torch.Tensor) -> Any:
         return network.layers(cast(Mapping[str, Any], self.critic), situation)
 
 

@@ -92,7 +92,7 @@ class Settings:
 
 def _entropy_bonus(layout: Layout, settings: Settings) -> float:
     """At first. It keeps a source with an output of its own from being given up too soon."""
-    if layout.shares_all:
+    if layout.shares_all and not layout.context:
         return 0.003  # more would blur the small differences between many like sources
     return 0.02 if settings.is_long else 0.05
 
@@ -111,9 +111,12 @@ def stage_model(
         "seed": int(np.random.SeedSequence([settings.seed, stage]).generate_state(1)[0]),
         "device": "cpu",
     }
-    layout = Layout.of(env.features, problem.n_sources)
+    by_source = problem.typical.context_by_source if problem.typical.family else 0
+    layout = Layout.of(env.features, problem.n_sources, by_source)
     bonus = _entropy_bonus(layout, settings) * left_after
     on_policy = {**common, "gae_lambda": 0.9, "ent_coef": bonus}
+    if layout.context:  # much of the noise is the luck of later readings, which the critic removes
+        on_policy["gae_lambda"] = 0.6
     clipped = {**on_policy, "n_steps": ROLLOUT, "batch_size": 1024, "n_epochs": 2}
     if settings.is_long:  # noise is what limits it, and only new episodes lessen that
         clipped.update(batch_size=2048, n_epochs=1)

@@ -51,6 +51,7 @@ class Problem(Immutable):
         aim: what the readings are for. By default, the variance of θ.
         observation: "raw" shows an agent only its last reading, and no posterior.
         context: numbers that tell this member of a `Family` from the others. Its agent sees them.
+        source_context: more of them, as a row for each source. They are added to `context`.
         name: shown in tables.
     """
 
@@ -73,9 +74,9 @@ class Problem(Immutable):
         aim: Aim | None = None,
         observation: str = "summary",
         context: ArrayLike = (),
+        source_context: ArrayLike | None = None,
         name: str = "Custom",
     ) -> None:
-        self.context = _checked_context(context)
         self.prior, self.observation = as_prior(prior), _checked_mark(observation)
         if not isinstance(aim, Aim | None):
             raise TypeError(f"aim must be an aim such as active_env.Variance(), not {aim!r}")
@@ -86,6 +87,11 @@ class Problem(Immutable):
         self.sources = _checked_sources(sources)
         self.source_names = distinct_names(self.sources)
         self.n_sources = self.stop = len(self.sources)  # the action after the sources stops
+        own = np.zeros((self.n_sources, 0)) if source_context is None else source_context
+        if len(by_source := _checked_context(own)) != self.n_sources:
+            raise ValueError(f"source_context needs a row for each of the {self.n_sources} sources")
+        self.context = np.append(_checked_context(context), by_source)
+        self.context_by_source = by_source.size // self.n_sources  # numbers, at the context's end
         self.once = np.array([source.once for source in self.sources])
         self._prices = np.array([[source.price for source in self.sources]])
         self.allowed = None if allowed is None else _allowed_table(allowed, self.n_sources)
@@ -410,10 +416,10 @@ class Problem(Immutable):
 
 def _checked_context(context: ArrayLike) -> Floats:
     try:
-        values = np.array(context, float).ravel()
+        values = np.array(context, float, ndmin=1)
     except (TypeError, ValueError):
         raise TypeError(f"context must be numbers, in one list or array, not {context!r}") from None
-    if len(values) > MAX_CONTEXT or not (abs(values) < 1e100).all():
+    if values.size > MAX_CONTEXT or not (abs(values) < 1e100).all():
         raise ValueError(f"context must be at most {MAX_CONTEXT:,} finite numbers, not {values}")
     return values
 

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from active_env import checks
 from active_env.arrays import Floats, Keys
+from active_env.problem.aims.base import Aim
 from active_env.problem.base import Problem
 from active_env.problem.fingerprint import digest_of
+from active_env.problem.priors.discrete import Discrete
 from active_env.problem.snapshot import snapshot
 
 MAX_MEMBERS = 1_000_000
@@ -32,6 +34,7 @@ _REQUIRED: dict[str, Callable[[Problem], object]] = {
     "aim": lambda one: type(one.aim).__name__,
     "shape of θ": lambda one: (one.prior.size,) * one.prior.is_vector,
     "length of context": lambda one: len(one.context),
+    "width of source_context": lambda one: one.context_by_source,
     "observation": lambda one: one.observation,
 }
 _OPTIONAL: dict[str, Callable[[Problem], object]] = {
@@ -40,7 +43,7 @@ _OPTIONAL: dict[str, Callable[[Problem], object]] = {
     "prior": lambda one: one.prior.digest,
     "source_names": lambda one: one.source_names,
 }
-_OF_THE_FIRST = ("n_sources", "stop", "n_actions", "budget", "readings", "aim", "observation")
+_OF_THE_FIRST = ("n_sources", "stop", "n_actions", "budget", "readings", "observation")
 
 
 class _Built:
@@ -153,6 +156,15 @@ class Family(Problem):
     @functools.cached_property
     def has_masks(self) -> bool:  # type: ignore[override]
         return any(one.has_masks for one in self.identifying)
+
+    @functools.cached_property
+    def aim(self) -> Aim:  # type: ignore[override]
+        """The first member's. Its baselines omit one that would solve a programme at most steps."""
+        aim = self.typical.aim
+        is_slow = self.has_masks and isinstance(self.typical.prior, Discrete)
+        return aim._with(
+            baselines=tuple(n for n in aim.baselines if n != "Chernoff" or not is_slow)
+        )
 
     def varies(self, name: str) -> bool:
         """Whether members differ in `c`, `beta`, `prior` or `source_names`, of all made so far."""

@@ -9,6 +9,7 @@ and then, for each check in turn, its twelve chances of a yes and its price.
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -36,8 +37,8 @@ def member(rng: np.random.Generator) -> Problem:
         once=True,
         name=[f"check {k}" for k in _CHECKS],
     )
-    context = np.append(chances, np.column_stack([yes, prices]))
-    return Problem(Discrete(_FAULTS, chances), [checks], aim=_AIM, c=50, budget=10, context=context)
+    shown: dict[str, Any] = {"context": chances, "source_context": np.column_stack([yes, prices])}
+    return Problem(Discrete(_FAULTS, chances), [checks], aim=_AIM, c=50, budget=10, **shown)
 
 
 @functools.cache  # so that members are made once

@@ -233,3 +233,19 @@ def test_members_with_another_layout_are_refused():
     ):
         with pytest.raises(ValueError, match=r"one observation layout, but .* has the feature"):
             use(ae.Family(make))
+
+
+def test_a_line_between_the_nodes_keeps_its_member_from_a_table():
+    def make(rng):
+        centre = rng.uniform(0.2, 0.8)
+        line = ae.Source(stats.bernoulli, p=lambda x: 0.1 + 0.8 * np.exp(-1e10 * (x - centre) ** 2))
+        return ae.Problem(stats.uniform(0, 1), [line], c=10, budget=3)
+
+    envs = gym.make_vec(CUSTOM, 2, problem=ae.Family(make), members=1)
+    assert envs._episodes.kernel.store.is_empty
+
+
+def test_the_planner_plays_a_mixed_batch():
+    envs, planner = vector("RepairFamily", 2), agents.Planner(0.1)
+    envs.reset(seed=0)
+    assert planner(envs.state).tolist() == [planner(own)[0] for own in envs.state.by_member()]

@@ -158,3 +158,11 @@ def test_the_options_of_a_family_are_checked():
         FAMILY.replace(members=0)
     with pytest.raises(TypeError, match="unknown option 'members'"):
         ae.evaluate("Ramsey", agents.Myopic(), members=3)
+
+
+@pytest.mark.parametrize(("name", "members"), [("RepairFamily", 10)])
+def test_the_shipped_policy_beats_the_tuned_rule_on_test_members(name, members):
+    players = {"PPO": agents.pretrained(name), "Greedy": agents.Greedy()}
+    results = ae.evaluate(name, players, 2000, members=members, regret=True)
+    assert results.ranking[0] == "PPO"
+    assert "--members" not in players["PPO"].training["command"]

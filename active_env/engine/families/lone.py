@@ -14,7 +14,7 @@ from active_env.engine.streams import Streams
 from active_env.problem.family import Family
 
 STEP = rules.ACT | rules.OBSERVE
-_IDLE_BYTES, _BYTES_BESIDE_ARRAYS = 2**30, 60_000
+_IDLE_BYTES, _BYTES_BESIDE_ARRAYS = 800 * 2**20, 60_000
 
 
 class LoneEpisode(Episodes):

@@ -14,6 +14,7 @@ from active_env._compiled.lanes import WIDTH, aligned_zeros, padded
 from active_env.arrays import Floats, Ints, Singles
 from active_env.beliefs.base import Belief
 from active_env.beliefs.quadrature import QuadratureBelief
+from active_env.beliefs.quadrature.narrow import narrow_features
 from active_env.engine.families import nodes
 from active_env.engine.features import FEW_VALUES
 from active_env.engine.observers.raw import FEW_OUTCOMES
@@ -29,7 +30,6 @@ NOT_BUILT, NO_TABLE = 0, -1
 # The columns of `Tables.numbers`. The last is C for a posterior as wide as the prior.
 C, BETA, FAILURE_COST, PER_COST, PRIOR_MEAN, PRIOR_SD, PRIOR_COST = range(7)
 _MAX_BYTES = 4 * 2**30
-_SURVEYED = 8  # members, which settle how many nodes the others first try and can have
 
 
 class Tables(NamedTuple):
@@ -94,8 +94,10 @@ class Store:
         )
 
     def _survey(self) -> int:
-        """Keep the numbers of panels that are worth trying, and return the most nodes."""
-        alike = (one for one in self._family.identifying[:_SURVEYED] if _shape(one) == self._shape)
+        """From the first members, keep the numbers of panels to try. Return the most nodes."""
+        alike = [one for one in self._family.identifying if _shape(one) == self._shape]
+        # Seeking narrow lines takes longer than making a member, so it waits for a sign of some.
+        self._seeks_lines = any(len(narrow_features(one).source) for one in alike)
         found = filter(None, map(self._on_nodes, alike))
         if not (steps := sorted(nodes.PANELS.index(len(one[0]) // WIDTH) for one in found)):
             return 0
@@ -108,6 +110,8 @@ class Store:
         if isinstance(prior, Discrete) and isinstance(member.aim, Decision):
             points = prior.points
             return prior.chances, member.aim.statistics(points), nodes.chances_at(member, points)
+        if self._seeks_lines and len(narrow_features(member).source):
+            return None
         is_first = prior.digest == self._family.typical.prior.digest
         for panels in self._panels:
             grid = self._first_grid(panels) if is_first else nodes.grid_of(prior, panels)

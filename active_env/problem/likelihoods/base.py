@@ -81,9 +81,9 @@ class Likelihood:
     def _check(self, probes: Floats) -> None:
         """Refuse a wrong model, and note what depends on θ."""
         parameters = self.checked_parameters(probes)
-        for few in (1, min(probes.shape)):
+        for few in sorted({1, min(probes.shape)}):
             alone = self.parameters(probes[:, :few].copy())
-            if not np.allclose(
+            if (alone != parameters[:, :few]).any() and not np.allclose(
                 alone, parameters[:, :few], rtol=1e-6, atol=1e-12 * abs(alone).max()
             ):
                 raise ValueError(
