@@ -12,6 +12,7 @@ from active_env.agents.rollouts import PATIENCES, Plans, Rollouts, simulate
 from active_env.arrays import Floats, Ints
 from active_env.beliefs.gamma import GammaBelief
 from active_env.beliefs.gaussian import GaussianBelief
+from active_env.beliefs.quadrature.belief import QuadratureBelief
 from active_env.engine import play
 from active_env.engine.forks import ForkedEpisodes
 from active_env.engine.kernels.base import Kernel, new_kernel
@@ -141,4 +142,5 @@ def _step_cost(problem: Problem) -> float:
     is_finite = all(one.code == FINITE for one in problem.likelihoods)
     needs_integrals = not (is_finite or isinstance(kernel.belief, GammaBelief | GaussianBelief))
     is_slow = needs_integrals or type(kernel) is Kernel  # which asks the aim in Python
-    return play.effort(problem) * (7 + problem.n_sources) / 10 * (30 if is_slow else 1)
+    each = 30 if is_slow else 2 if isinstance(kernel.belief, QuadratureBelief) else 1
+    return play.effort(problem) * (7 + problem.n_sources) / 10 * each

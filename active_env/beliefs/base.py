@@ -76,6 +76,13 @@ class Belief(ABC):
         """Do in Python what `refresh` could not. This may replace `arrays`."""
         raise NotImplementedError
 
+    def warm_up(self, other: "Belief") -> None:
+        """Before any use, copy what another belief of this problem has cached. No result changes.
+
+        This may replace `arrays`.
+        """
+        return
+
     def repeat_rows(self, runs: Ints) -> None:
         """Give each row of the n×copies `runs` the posterior of its run's first row.
 

@@ -12,10 +12,15 @@ from active_env.engine.state import State
 
 
 class ForkedEpisodes(Episodes):
-    """Of the parent it reads only the ledger and which episodes are over, and keeps no reference.
+    """It reads the parent's ledger and which episodes are over, and keeps no reference to it.
 
     It learns each parent row's readings anew, as they first came, and then copies that row.
     """
+
+    def warm_up(self, state: State) -> None:
+        """See `Belief.warm_up`."""
+        self.belief.warm_up(state._belief)
+        self._connect()
 
     def load(self, state: State, copies: int, seed: int, twins: int = 1, order: int = 0) -> None:
         """Fill the first `len(state) × copies × twins` rows. The others are over.

@@ -29,6 +29,7 @@ class Futures(ActiveVectorEnv):
             )
         options = state._engine.options
         super().__init__(state.problem, size, autoreset_mode=AutoresetMode.DISABLED, **options)
+        self._episodes.warm_up(state)
         self._episodes.load(state, copies, seed, order=rules.OBSERVE)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> NoReturn:

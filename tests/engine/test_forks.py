@@ -15,6 +15,7 @@ import active_env as ae
 from active_env import agents
 from active_env.beliefs.base import Belief
 from active_env.beliefs.gamma import GammaBelief
+from active_env.beliefs.quadrature import QuadratureBelief
 
 
 def arms(prior, family, name, **options):
@@ -136,6 +137,15 @@ def test_a_belief_need_not_know_how_to_copy_itself(monkeypatch):
     quick = step(state.fork(5), 1)
     monkeypatch.setattr(GammaBelief, "repeat_rows", Belief.repeat_rows)
     np.testing.assert_equal(step(state.fork(5), 1), quick)
+
+
+def test_the_tiles_that_a_fork_takes_over_change_no_result(monkeypatch):
+    state = after(ae.task("GaussianVariance"), [0, 1] * 20, rows=16).state.subset([3])
+    warm = state.fork(200)
+    monkeypatch.setattr(QuadratureBelief, "warm_up", Belief.warm_up)
+    cold = state.fork(200)
+    for action in [0, 1] * 5:
+        np.testing.assert_equal(step(warm, action), step(cold, action))
 
 
 def test_a_fork_knows_neither_the_real_theta_nor_its_noise():

@@ -41,6 +41,7 @@ _NODES_AT_A_TIME, _MASS_FOR_GAINS = 2**16, 1e-14
 # share of the fine points on which it is then found.
 _ALIASING, _FINE_SHARE = {1: 0.002, 2: 0.02}, {1: 3, 2: 0.25}
 _SLOTS_AHEAD, _MAX_TABLE_BYTES = 32, 4 * 2**30
+_WORTH_COPYING = 2**18  # bytes of tiles, for each row of a fork
 
 
 class QuadratureBelief(Belief):
@@ -197,6 +198,17 @@ class QuadratureBelief(Belief):
                 mesh.first_tiles[:] = renumbered[mesh.first_tiles]
             self.store.split(parents, axes)
         self._reserve(int(np.bincount(used[0], 1 + is_marked).max(initial=0)))
+
+    def warm_up(self, other: Belief) -> None:
+        if not isinstance(other, QuadratureBelief):
+            return
+        arrays = [one for one in (*other.store.tiles, *other.store.tables) if np.ndim(one)]
+        if not other._is_sharing and sum(one.nbytes for one in arrays) < _WORTH_COPYING * self.rows:
+            self.store, self._is_sharing = other.store.copy(), False
+            self._use(self.mesh._replace(first_tiles=other.mesh.first_tiles.copy()))
+        self._reserve(
+            min(other.mesh.slots.tile.shape[1], 2 * _USUAL_SLOTS**self.problem.prior.size)
+        )
 
     def repeat_rows(self, runs: Ints) -> None:
         mesh, place = self.mesh, Mesh._fields.index
