@@ -67,7 +67,10 @@ class TileStore:
         self.features, self.rule = narrow_features(problem), make_rule(parts)
         self._nodes = lobatto(self.rule.order)[0]
         self._checked_box = problem.prior.central_box(UNCHECKED_SHARE)
-        self.tiles, self._count = self._new_tiles(np.zeros((1, parts)), np.ones((1, parts))), 1
+        # A spare tile always follows the last, as loads of a node's neighbours reach into it.
+        whole = self._new_tiles(np.zeros((1, parts)), np.ones((1, parts)))
+        self.tiles: Tiles = _resized(whole, 1, 2)
+        self._count = 1
         self._index = {_key(self.tiles.start[0], self.tiles.width[0]): 0}
         terms = np.zeros((1, problem.laws.first_term[-1], len(self.rule.weight)))
         self.tables, self._free = Tables(terms, *self.signals.new_tables()), np.zeros(1, int)
@@ -95,7 +98,7 @@ class TileStore:
         keys = list(map(_key, start, width))
         if new := {key: at for at, key in enumerate(keys) if key not in self._index}:
             first, end, chosen = self._count, self._count + len(new), list(new.values())
-            if end > len(self.tiles.place):
+            if end >= len(self.tiles.place):
                 self.tiles = _resized(self.tiles, first, 4 * end)
             fresh: Any = self._new_tiles(start[chosen], width[chosen])
             for stored, values in zip(self.tiles, fresh, strict=True):
