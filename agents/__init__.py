@@ -14,6 +14,7 @@ from active_env.agents.baselines import (
 from active_env.agents.learned import load, pretrained
 from active_env.agents.optimal import Optimal
 from active_env.agents.planner import Planner
+from active_env.agents.schedule import FixedSchedule
 from active_env.agents.scripted import Scripted
 from active_env.agents.selection import BoxHill, EvenlySpaced, TOptimal
 from active_env.agents.thompson import Thompson
@@ -25,6 +26,7 @@ __all__ = [
     "Chernoff",
     "EvenlySpaced",
     "Fixed",
+    "FixedSchedule",
     "Greedy",
     "MaxInformation",
     "Myopic",

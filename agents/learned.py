@@ -9,6 +9,7 @@ from typing import IO, Any, Literal, Self
 import numpy as np
 
 from active_env.agents import network
+from active_env.agents.tallies import Tallies
 from active_env.arrays import Floats, Ints, Singles
 from active_env.engine.observers.base import feature_names
 from active_env.engine.state import State, check_state
@@ -36,16 +37,19 @@ class Policy:
     def prepare(self, problem: Problem) -> Self:
         remedy = "train one for it with `active-env train`"
         problem.require_trained_on(self.fingerprint, self.problem, remedy)
-        if feature_names(problem)[: len(self.feature_names)] != self.feature_names:
+        tallies = Tallies(problem) if problem.observation == "raw" else None
+        names = [one.name for one in tallies.features] if tallies else feature_names(problem)
+        if names[: len(self.feature_names)] != self.feature_names:
             raise ValueError(
                 f"this policy was trained on other features of {problem} than this version of "
                 "active-env shows: train it again with `active-env train`"
             )
         vars(self)["_checked"] = problem
+        vars(self).setdefault("_tallies", tallies)  # it may be in the middle of other episodes
         return self
 
     def logits(self, observations: Singles) -> Floats:
-        """n×(K+1), for n observations of the problem that the policy was trained on."""
+        """n×(K+1), for n observations of the policy's problem, or on raw readings their tallies."""
         # Double precision, so that how episodes are batched does not decide near ties. In column
         # order, sums over a source's few features run along the episodes.
         order: Literal["F", "C"] = (
@@ -59,12 +63,14 @@ class Policy:
         check_state(state)
         if vars(self).get("_checked") is not state.problem:  # the check costs many steps
             self.prepare(state.problem)
-        if (width := state.observation.shape[1]) < len(self.feature_names):
+        tallies = vars(self)["_tallies"]
+        observations = tallies.of(state) if tallies else state.observation
+        if (width := observations.shape[1]) < len(self.feature_names):
             raise ValueError(
                 f"this policy needs {len(self.feature_names)} features, but the env shows {width}: "
                 'make it with observation="summary"'
             )
-        allowed = np.where(state.mask, self.logits(state.observation), -np.inf)
+        allowed = np.where(state.mask, self.logits(observations), -np.inf)
         return np.asarray(allowed.argmax(axis=1))
 
     def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:

@@ -1,5 +1,6 @@
 """An agent's memory of each episode, kept for it from one call to the next."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from active_env import checks
 from active_env.arrays import Ints, Singles
+from active_env.engine.kernels.base import Kernel
 from active_env.engine.state import State
 
 PADDINGS = ("reset", "zero")  # as Gymnasium names them
@@ -30,7 +32,11 @@ class Memory:
 
     def __init__(self, initial: Parts) -> None:
         self._initial = initial
-        self._last: _Call | None = None
+        # One agent may play in several envs or experiments by turns.
+        self._last: weakref.WeakKeyDictionary[Kernel, _Call] = weakref.WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, (self._initial,)
 
     def step(self, state: State, use: Callable[[Parts], tuple[Answer, Parts]]) -> Answer:
         """`use` takes the memory, with episodes on the first axis, and gives the next one.
@@ -44,11 +50,11 @@ class Memory:
                 f"the memory must keep its shapes, {[part.shape for part in before]} with episodes "
                 f"on the first axis, but came back as {shapes}"
             )
-        self._last = _Call(state.episode, state.n_samples, before, after)
+        self._last[state._kernel] = _Call(state.episode, state.n_samples, before, after)
         return answer
 
     def _recalled(self, state: State) -> Parts:
-        going, last = state.n_samples > 0, self._last
+        going, last = state.n_samples > 0, self._last.get(state._kernel)
         if not going.any():
             return [np.repeat(part[None], len(state), axis=0) for part in self._initial]
         if last is None:
@@ -70,7 +76,7 @@ class Memory:
 def _missed() -> RuntimeError:
     return RuntimeError(
         "an agent with memory must see every step of an episode in order, and this one has missed "
-        "some: call it from the reset on, and make another for each env"
+        "some: call it at each step from the reset on"
     )
 
 

@@ -22,7 +22,7 @@ from active_env.engine.play import effort
 from active_env.problem import Problem
 from active_env.problem.aims.decision import Decision
 from active_env.train.policy import MaskableSourcePolicy, SourcePolicy
-from active_env.train.rewards import TrainingEnv
+from active_env.train.rewards import TalliedEnv, TrainingEnv
 
 NUM_ENVS = 512
 ROLLOUT = 16  # steps of each env between updates
@@ -47,15 +47,16 @@ class Settings:
 
     @classmethod
     def checked(
-        cls, problem: Problem, algorithm: str, observation: str, steps: int | None, seed: int
+        cls, problem: Problem, algorithm: str, observation: str | None, steps: int | None, seed: int
     ) -> Self:
         name = {known.lower(): known for known in DEFAULT_STEPS}.get(str(algorithm).lower())
         if name is None:
             raise ValueError(checks.unknown("algorithm", algorithm, DEFAULT_STEPS))
+        if problem.observation == "raw" and observation not in (None, "raw"):
+            raise ValueError(f"{problem} shows no posterior: leave out observation={observation!r}")
+        observation = observation or problem.observation
         if observation not in OBSERVATIONS:
             raise ValueError(checks.unknown("observation", observation, OBSERVATIONS))
-        if "raw" in (observation, problem.observation):
-            raise ValueError("the recipe takes summaries: train on raw readings with make_vec_env")
         if steps is None:  # fewer where a step is slow
             steps = int(round(DEFAULT_STEPS[name] / np.clip(effort(problem) / 25, 1, 10), -4))
         return cls(name, observation, checks.whole("steps", steps, 1, MAX_STEPS), checks.seed(seed))
@@ -101,7 +102,10 @@ def stage_model(
     problem: Problem, settings: Settings, stage: int, typical_cost: float
 ) -> BaseAlgorithm:
     """An untrained model, with this stage's seed and its part of the schedules."""
-    env = TrainingEnv(problem, NUM_ENVS, settings.observation, typical_cost)
+    is_tallied = settings.observation == "raw" and settings.algorithm != "RecurrentPPO"
+    env = (TalliedEnv if is_tallied else TrainingEnv)(
+        problem, NUM_ENVS, settings.observation, typical_cost
+    )
     left, left_after = (1 - done / settings.stages for done in (stage, stage + 1))
     rate = LEARNING_RATES[settings.algorithm] * (0.5 if settings.is_long else 1)
     common: dict[str, Any] = {
@@ -148,5 +152,7 @@ def stage_model(
             exploration_final_eps=0.01 + 0.3 * left_after**4,
             **common,
         )
+    if is_tallied:  # saved with the model, so that `evaluate` knows what to show it
+        vars(model)["takes_tallies"] = True
     model.set_logger(Logger(None, []))
     return model

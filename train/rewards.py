@@ -1,9 +1,13 @@
 """Rewards made easier to learn from. They serve training only: every score uses the true ones."""
 
 import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from active_env.agents.tallies import Tallies
 from active_env.arrays import Ints, Singles
 from active_env.engine import rules
+from active_env.engine.readings import BOUND
 from active_env.problem import Problem
 from active_env.train.vec_env import ActiveVecEnv, Infos
 
@@ -28,3 +32,24 @@ class TrainingEnv(ActiveVecEnv):
 
     def _note_starts(self, rows: Ints) -> None:
         return
+
+
+class TalliedEnv(TrainingEnv):
+    """Shows the running sums of the raw observations, as a policy keeps them when it plays."""
+
+    def __init__(self, problem: Problem, num_envs: int, observation: str, typical_cost: float):
+        super().__init__(problem, num_envs, observation, typical_cost)
+        self._tallies = Tallies(problem)
+        self._sums = np.repeat(self._tallies.empty[None], num_envs, axis=0)
+        self.features = self._tallies.features
+        self.feature_names = [feature.name for feature in self.features]
+        self.observation_space = spaces.Box(-BOUND, BOUND, (len(self.features),), np.float32)
+
+    def reset(self) -> Singles:
+        self._sums[:] = 0
+        return self._tallies.add(self._sums, super().reset())
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = super().step_wait()
+        self._sums[dones] = 0
+        return self._tallies.add(self._sums, np.asarray(observations)), rewards, dones, infos

@@ -114,7 +114,7 @@ def sweep(
     out: str | os.PathLike[str] = "runs/sweep",
     *,
     steps: int | None = None,
-    observation: str = "summary",
+    observation: str | None = None,
     episodes: int = 10_000,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -174,7 +174,8 @@ def _run(job: Job) -> dict[str, bytes]:
             for file in Path(name).rglob("[!.]*")
             if file.is_file()
         }
-    costs = evaluate(job.problem, {"run": run.agent}, job.episodes, regret=False)["run"].total_cost
+    problem = job.problem.shown_as(job.settings.observation)
+    costs = evaluate(problem, {"run": run.agent}, job.episodes, regret=False)["run"].total_cost
     score = {**job.identity(), "total_cost": Estimate.of(costs).to_dict()}
     return {**files, SCORE_FILE: folder.FORMAT.encode(score, indent=1)}
 

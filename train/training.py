@@ -55,7 +55,7 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     algorithm: str = "PPO",
-    observation: str = "summary",
+    observation: str | None = None,
     resume: bool = False,
     progress: bool = True,
     on_checkpoint: Callable[[Run], object] | None = None,
@@ -70,7 +70,7 @@ def train(
         steps: env steps in all, rounded up to whole rollouts. The default suits the problem.
         seed: the same one gives the same weights, on the same processor and library versions.
         algorithm: PPO (MaskablePPO where sources can be masked), A2C, DQN or RecurrentPPO.
-        observation: "summary" or "moments".
+        observation: "summary", "moments" or "raw". By default it is the problem's own.
         resume: go on from the folder's checkpoint, if it has one. Otherwise that is an error.
         progress: show a bar, if standard error is a terminal.
         on_checkpoint: called with the run so far, after each stage.
@@ -79,6 +79,7 @@ def train(
     """
     problem = task(problem)
     settings = Settings.checked(problem, algorithm, observation, steps, seed)
+    problem = problem.shown_as(settings.observation)
     path = Path("runs", run_name(problem, settings)) if out is None else Path(out)
     record: Record = {
         "problem": str(problem),

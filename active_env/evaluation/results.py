@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from active_env import checks
+from active_env.agents.schedule import best_schedule
 from active_env.arrays import Bools, Floats, Ints, Singles
 from active_env.chance import Stream
 from active_env.engine.play import SCORED_MEMBERS, Played, engines_for, members_of, play_in_turns
@@ -209,6 +210,8 @@ class Results(ByAgent[AgentResult]):
             "optimum": solution and {"value": solution.value, "error": solution.error},
             "agents": plain(self.summary()),
         }
+        if self.problem.observation == "raw" and (schedule := best_schedule(self.problem)):
+            record["fixed_schedule"] = dict(schedule)
         if self.sees_posterior:
             record["sees_posterior"] = self.sees_posterior
         if isinstance(self.problem, Family):

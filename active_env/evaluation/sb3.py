@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from active_env.agents.memory import FrameStack, Memory, Parts
+from active_env.agents.tallies import Tallies
 from active_env.arrays import Floats, Ints, Singles
 from active_env.engine.observers.base import feature_names
 from active_env.engine.observers.summary import OBSERVATIONS
@@ -51,10 +52,12 @@ def _env_attribute(model: Any, name: str) -> Any:
     return getattr(env, name, None)
 
 
-def _input_of(model: Any, problem: Problem) -> _Input:
+def _input_of(model: Any, problem: Problem, tallies: Tallies | None) -> _Input:
     """By the model's spaces, then by its env, then by its last observations, which SB3 saves."""
     known = ["raw"] if problem.observation == "raw" else OBSERVATIONS
     names = {observation: feature_names(problem, observation) for observation in known}
+    if tallies:
+        names = {problem.observation: [feature.name for feature in tallies.features]}
     shape, actions = tuple(model.observation_space.shape or ()), model.action_space.n
     fitting = [
         _Input(observation, own, math.prod(shape) // len(own))
@@ -131,7 +134,8 @@ class Sb3Agent:
     """A Stable-Baselines3 or sb3-contrib model, acting deterministically."""
 
     def __init__(self, model: Any, problem: Problem) -> None:
-        taken = _input_of(model, problem)
+        self._tallies = Tallies(problem) if getattr(model, "takes_tallies", False) else None
+        taken = _input_of(model, problem, self._tallies)
         # The policy alone can be sent to workers: the model holds its env and its log files.
         self._policy, self._shape = getattr(model, "policy", model), model.observation_space.shape
         self._observation = taken.observation
@@ -143,7 +147,8 @@ class Sb3Agent:
     def __call__(self, state: State) -> Ints:
         mask = state.mask[:, : state.problem.n_actions]
         extra = {"action_masks": mask.copy()} if self._takes_masks else {}
-        shown = self._scale_frame(observed(state, self._observation))
+        shown = self._tallies.of(state) if self._tallies else observed(state, self._observation)
+        shown = self._scale_frame(shown)
         shown = self._stack.stacked(state, shown) if self._stack else shown
         shown = self._scale_stack(shown.reshape(len(state), *self._shape))
 

@@ -224,6 +224,8 @@ def _run_task(job: _Job, workers: int) -> Record:
                 problem.unmarked
             )
             players[_SEEING_POLICY] = WithPosterior(policy)
+        with contextlib.suppress(ValueError):
+            players["FixedSchedule"] = built_in.FixedSchedule().prepare(problem)
     seeing: dict[str, None] = {}
 
     def play(agents: dict[str, Any]) -> Results:

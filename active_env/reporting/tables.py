@@ -176,6 +176,9 @@ def of_task(record: Record) -> Table:
     title = f"{task_title(record)}, ± 95% intervals"
     if optimum := record.get("optimum"):
         title += f", J* = {optimum['value']:.6g}"
+    if schedule := record.get("fixed_schedule"):
+        title += f", best fixed schedule {'=' if schedule['is_exact'] else 'found ≈'} "
+        title += f"{schedule['cost']:g}"
     rows: list[dict[str, str]] = []
     terms = terms_of(record)
     for name, stored in record["agents"].items():

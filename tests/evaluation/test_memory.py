@@ -63,6 +63,15 @@ def test_a_module_keeps_a_tuple_of_tensors_and_a_repeated_question_is_no_step():
         agent(env.unwrapped.state)
 
 
+def test_one_agent_keeps_the_memories_of_two_experiments_apart():
+    agent = ae.from_network(until_three_long_waits, memory=0)
+    long, short = ae.Experiment(TASK, agent), ae.Experiment(TASK, agent)
+    for _ in range(3):
+        long.tell(long.ask(), 100.0)
+        short.tell(short.ask(), 0.01)
+    assert (long.ask(), short.ask()) == (None, 0)
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

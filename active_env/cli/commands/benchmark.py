@@ -35,7 +35,8 @@ def command(
         ),
     ] = None,
     track: Annotated[
-        str, typer.Option(help="core, decision, or all, which scores each track by itself.")
+        str,
+        typer.Option(help="core, decision, memory, family, or all, which scores each by itself."),
     ] = "core",
     full: Annotated[
         bool, typer.Option("--full", help="Ten times the episodes, as in the published figures.")

@@ -52,6 +52,9 @@ def command(
     split: Annotated[
         str | None, typer.Option(help="Of a family: test (the default) or train.")
     ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Show your agents raw readings, and no posterior.")
+    ] = False,
     truth: Annotated[
         str | None,
         typer.Option(metavar="TASK", help="Draw θ and the readings from this other problem."),
@@ -105,6 +108,7 @@ def command(
     check_output("--plot", plot, bank, csv)
     goal = {"c": c, "beta": beta, "budget": budget, "readings": readings}
     problem = find_problem(task, members=members, split=split, **goal, **bank_options(bank, prior))
+    problem = problem.shown_as("raw") if raw else problem
     if bank is not None and as_json:  # a table has the bank's formula in its title
         print(problem, file=sys.stderr)
     found = find_agents([*(agents or []), *(agent or [])] or ["Myopic", "Random"], problem)

@@ -24,7 +24,7 @@ def command(
         "runs/sweep"
     ),
     steps: Steps = None,
-    observation: Observation = "summary",
+    observation: Observation = None,
     episodes: Annotated[int, typer.Option(help="How many episodes score a run.")] = 10_000,
     c: C = None,
     beta: Beta = None,

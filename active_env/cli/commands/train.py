@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 Steps = Annotated[
     int | None, typer.Option(help="Env steps in a run. The default suits the problem.")
 ]
-Observation = Annotated[str, typer.Option(help="What the agent sees: summary or moments.")]
+Observation = Annotated[
+    str | None,
+    typer.Option(help="What the agent sees: summary, moments or raw. By default the task's own."),
+]
 
 
 def command(
@@ -26,7 +29,7 @@ def command(
     steps: Steps = None,
     seed: Seed = 0,
     algorithm: Annotated[str, typer.Option(help="PPO, A2C, DQN or RecurrentPPO.")] = "PPO",
-    observation: Observation = "summary",
+    observation: Observation = None,
     c: C = None,
     beta: Beta = None,
     budget: Budget = None,
@@ -72,6 +75,7 @@ def command(
     for name, cost in {"learned": last.total_cost, **run.baselines}.items():
         print(f"  {name:<9} {cost:.5g}")
     print(f"saved in {run.folder}; score it on new episodes with")
+    given += ["--raw"] * (observation == "raw")
     print(" ", shlex.join(["active-env", "evaluate", task, str(agent), "Myopic", *given]))
 
 

@@ -29,7 +29,7 @@ class RawObserver(Observer):
         self.last_reading = _last_reading(self.problem)
 
     def features(self) -> list[Feature]:
-        return list(map(Feature, _names(self.problem)))
+        return list(map(Feature, raw_names(self.problem)))
 
     def values(self, state: State) -> Floats:
         return raw_observation(state).astype(float)
@@ -41,7 +41,7 @@ def _outcomes(likelihood: Likelihood) -> int:
     return count if count <= FEW_OUTCOMES else 0
 
 
-def _names(problem: Problem) -> list[str]:
+def raw_names(problem: Problem) -> list[str]:
     outcomes = list(map(_outcomes, problem.likelihoods))
     return [
         *(f"source[{k}]" for k in range(problem.n_sources)),
@@ -74,7 +74,7 @@ def _last_reading(problem: Problem) -> readings.LastReading:
         theta, levels = problem.prior.draw(keys), (np.arange(_DRAWS) + 0.5) / _DRAWS
         scales = [_scale(likelihood, theta, levels) for likelihood in problem.likelihoods]
         form, centre, spread = map(np.array, zip(*scales, strict=True))
-        width = len(_names(problem))
+        width = len(raw_names(problem))
         _scales[problem] = readings.LastReading(width, form, centre.astype(float), 1 / spread)
     return _scales[problem]
 
@@ -107,7 +107,8 @@ class RawState(State):
     def __init__(self, whole: State, problem: Problem) -> None:
         observation = raw_observation(whole)
         observation.flags.writeable = False
-        vars(self).update(_whole=whole, _rows=whole._rows, problem=problem, observation=observation)
+        vars(self).update(_whole=whole, _rows=whole._rows, _kernel=whole._kernel)
+        vars(self).update(problem=problem, observation=observation)
 
     def __getattribute__(self, name: str) -> Any:
         if name.startswith("_") or name in ("problem", "observation"):
