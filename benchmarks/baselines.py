@@ -1,0 +1,182 @@
+"""Train the baselines of docs/baselines.md, benchmark them, and write that page's tables.
+
+python benchmarks/baselines.py [FOLDER] [--tasks TASK ...] [--agents NAME ...] [--only STAGE]
+
+FOLDER, by default runs/baselines, keeps every finished run and benchmark, and the same command goes
+on from there. --tasks and --agents limit the training. The tables show all that has finished.
+"""
+
+import timing  # noqa: F401  # isort: skip
+
+import argparse
+import functools
+import itertools
+import json
+import time
+import warnings
+import zlib
+from pathlib import Path
+
+import baseline_models
+import torch
+
+import active_env as ae
+from active_env.reporting import tables
+from active_env.storage.files import whole_file
+from active_env.tasks import task_id, track_of
+from active_env.train import make_vec_env, train
+from active_env.train.folder import RECORD_FILE
+from active_env.train.models import load_model
+
+STEPS, SEEDS = 1_000_000, range(3)
+RECIPE = "recipe"
+ON_SUMMARIES = ["PPO", "A2C", "DQN", RECIPE]
+AGENTS = {
+    "core": ON_SUMMARIES,
+    "decision": ON_SUMMARIES,
+    "memory": ["PPO", "PPO, stacked", "PPO, recurrent"],
+    "family": ON_SUMMARIES,
+}
+CORE = ["Ramsey-v0", "RamseyLong-v0", "ModelSelection-v0"]
+PAGE = Path(__file__).parents[1] / "docs" / "baselines.md"
+MARK = "<!-- benchmarks/baselines.py writes the rest of this page. -->\n"
+
+
+def tasks_of(track):
+    return CORE if track == "core" else [t for t in ae.task_ids("all") if track_of(t) == track]
+
+
+def short_hash(value):
+    return f"{zlib.crc32(repr(value).encode()):08x}"
+
+
+def path_of(folder, task, name, seed):
+    """A run with other settings has another file. The recipe's folder checks its own."""
+    if name == RECIPE:
+        return folder / task / f"{name}-{seed}"
+    settings = short_hash((STEPS, baseline_models.SETTINGS[name]))
+    return folder / task / f"{name.replace(', ', '-')}-{seed}-{settings}.zip"
+
+
+def is_finished(path):
+    record = path / RECORD_FILE
+    return path.is_file() or (record.is_file() and json.loads(record.read_bytes())["finished"])
+
+
+@functools.lru_cache(1)
+def env_of(task):
+    """While it lives, a family's members are made only once."""
+    return make_vec_env(task, 1)
+
+
+@functools.cache
+def typical_cost(task):
+    return ae.LearningCurve(env_of(task).problem).baselines["Myopic"]
+
+
+def train_one(path, task, name, seed):
+    problem = env_of(task).problem
+    if name == RECIPE:
+        train(problem, path, steps=STEPS, seed=seed, resume=True)
+        return
+    model = baseline_models.untrained(name, problem, seed, typical_cost(task))
+    model.learn(STEPS, log_interval=None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with whole_file(path) as file:
+        model.save(file, exclude=["_last_obs", "_last_original_obs", "_last_lstm_states"])
+
+
+def benchmarked(folder, task):
+    """Of the agents that have finished all their seeds; None if there is none."""
+    paths = {n: [path_of(folder, task, n, seed) for seed in SEEDS] for n in AGENTS[track_of(task)]}
+    paths = {name: seeds for name, seeds in paths.items() if all(map(is_finished, seeds))}
+    if not paths:
+        return None
+    entries = {
+        name: list(map(ae.agents.load if name == RECIPE else load_model, seeds))
+        for name, seeds in paths.items()
+    }
+    names = [path.name for seeds in paths.values() for path in seeds]
+    out = folder / task / f"benchmark-{short_hash(names)}"
+    return ae.benchmark(entries, task, out=out, resume=True)
+
+
+def markdown(headings, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def short(task):
+    return task.removesuffix("-v0")
+
+
+def excess_row(task, record, names):
+    def cell(name):
+        if name not in record["own"]:
+            return "not run"
+        seeds = sorted(100 * seed.mean for seed in tables.excess_by_seed(record, name))
+        return f"{sum(seeds) / len(seeds):z.1f} ({seeds[0]:z.1f} to {seeds[-1]:z.1f})"
+
+    if not record["own"]:
+        return [short(task), *map(cell, names), ""]
+    unfit = {"Optimal", *record["seeds"], *record.get("sees_posterior", ())}
+    rules = [(name, row["excess"]) for name, row in record["agents"].items() if name not in unfit]
+    best = "".join(f"{100 * excess['mean']:z.1f}, {name}" for name, excess in rules[:1])
+    return [short(task) + "†" * (not record["optimum"]), *map(cell, names), best]
+
+
+def difference_row(results, name, other):
+    """The agent with the higher score comes first."""
+    found = results.difference(name, other)
+    if found.score.mean < 0:
+        return difference_row(results, other, name)
+    ahead, behind = (
+        [short(task) for task, (mean, margin) in found.tasks.items() if sign * mean > margin]
+        for sign in (-1, 1)
+    )
+    score = f"**{found.score:+}**" if found.score.mean > found.score.margin else f"{found.score:+}"
+    return [name, other, score, ", ".join(ahead) or "–", ", ".join(behind) or "–"]
+
+
+def section(folder, track):
+    names, tasks = AGENTS[track], tasks_of(track)
+    if not (parts := list(filter(None, (benchmarked(folder, task) for task in tasks)))):
+        return f"## The {track} track\n\nIt has not been run.\n"
+    suite = (results := ae.Benchmark.merge(*parts)).to_dict()
+    records = {r["task"]: r | {"own": r["agents"].keys() & names} for r in suite["tasks"]}
+    rows = [excess_row(task, records.get(task, {"own": ()}), names) for task in tasks]
+    scored = [n for n in names if suite["scores"].get(n, {}).get("tasks") == len(tasks)]
+    rows.append(
+        ["Score", *(f"{results.scores[n].mean:.1f}" if n in scored else "" for n in names), ""]
+    )
+    pairs = [
+        difference_row(results, *pair)
+        for pair in itertools.combinations(names, 2)
+        if any(set(pair) <= record["own"] for record in records.values())
+    ]
+    headings = ["A", "B", "A's score less B's", "A is better on", "B is better on"]
+    excesses = markdown(["Excess cost, %", *names, "Best scripted agent"], rows)
+    return f"## The {track} track\n\n{excesses}" + f"\n{markdown(headings, pairs)}" * bool(pairs)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path("runs/baselines"))
+    parser.add_argument("--tasks", nargs="+", type=task_id)
+    parser.add_argument("--agents", nargs="+", choices=[*baseline_models.SETTINGS, RECIPE])
+    parser.add_argument("--only", choices=["training", "tables"])
+    chosen = parser.parse_args()
+    torch.distributions.Distribution.set_default_validate_args(False)  # it is slow
+    warnings.filterwarnings("ignore", "`n_steps=3` is ignored")  # on loading a DQN, to no effect
+    tasks = chosen.tasks or [task for track in AGENTS for task in tasks_of(track)]
+    for task in [] if chosen.only == "tables" else tasks:
+        names = [name for name in AGENTS[track_of(task)] if name in (chosen.agents or [name])]
+        for name, seed in itertools.product(names, SEEDS):
+            if not is_finished(path := path_of(chosen.folder, task, name, seed)):
+                started = time.process_time()
+                train_one(path, task, name, seed)
+                seconds = time.process_time() - started
+                print(f"{task}, {name}, seed {seed}: {seconds:.0f} s of CPU", flush=True)
+    if chosen.only != "training":
+        introduction = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
+        sections = [section(chosen.folder, track) for track in AGENTS]
+        PAGE.write_text("\n".join([introduction + MARK, *sections]), encoding="utf-8")
