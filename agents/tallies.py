@@ -19,6 +19,11 @@ class Tallies:
     """Sums each source's readings, their outcomes, and their values and squares."""
 
     def __init__(self, problem: Problem) -> None:
+        if problem.typical.family:
+            raise ValueError(
+                "these sums have no place for a family's context: on its raw readings, train "
+                "with the algorithm RecurrentPPO"
+            )
         context, problem = context_features(problem), problem.typical
         names, self._sources, self._context = raw_names(problem), problem.n_sources, len(context)
         self._has_values = "reading" in names
