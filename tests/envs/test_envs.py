@@ -84,7 +84,7 @@ def test_observations_stay_in_their_space_at_the_extremes(env_id, goal):
     theta = (
         np.full((problem.stop, 2), [-1e3, 1e3])
         if isinstance(problem, ae.ModelSelection)
-        else problem.central_box
+        else problem.typical.central_box
     )
     envs.reset(seed=0, options={"theta": theta.T})
     for actions in some_actions(envs.single_action_space, (25, 2), stops=0):
