@@ -45,7 +45,10 @@ def measure(job, name):
 
 
 if __name__ == "__main__":
-    jobs = [*((solve, name) for name in [*ae.task_ids(), *ae.task_ids("decision")]), (evaluate_ten_million, "ExpErlang-v0")]
+    jobs = [
+        *((solve, name) for name in [*ae.task_ids(), *ae.task_ids("decision")]),
+        (evaluate_ten_million, "ExpErlang-v0"),
+    ]
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
