@@ -65,7 +65,7 @@ def gains(probability: Floats, mean: Floats, variance: Floats, noise: Floats) ->
 def mixture_gains(normals: Floats, models: Ints, leaders: Ints) -> Floats:
     """As `gains`, from the weights, means and variances (3×n×C×K) of normals of the `models`."""
     _, count, size, locations = normals.shape
-    out, densities = np.zeros((count, locations)), np.empty((2, models[-1] + 1))
+    out, densities = np.zeros((count, locations)), np.empty((2, models[size - 1] + 1))
     kept, owners = np.empty((size, 3)), np.empty(size, np.int64)
     for row in range(count):
         for k in range(locations):

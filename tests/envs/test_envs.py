@@ -94,7 +94,7 @@ def test_observations_stay_in_their_space_at_the_extremes(env_id, goal):
         assert np.isfinite(rewards).all()
         if over.any():
             break
-    assert over.all() or problem.once.all()
+    assert over.all() or problem.typical.once.all()
 
 
 @pytest.mark.parametrize("num_envs", [None, 3])
@@ -152,7 +152,7 @@ def test_order_of_calls_and_plain_types(env_id):
         assert (type(reward), terminated, truncated) == (float, action != 0, False)
         assert type(terminated) is type(truncated) is bool
         infos.append(info)
-    masks = {"action_mask": np.ndarray} if env.unwrapped.problem.once.any() else {}
+    masks = {"action_mask": np.ndarray} if env.unwrapped.problem.has_masks else {}
     assert all({k: type(v) for k, v in info.items()} == INFO_TYPES | masks for info in infos)
     with pytest.raises(RuntimeError, match="reset"):
         env.step(0)
@@ -166,6 +166,8 @@ def test_autoreset_modes_give_each_episodes_return(env_id, mode):
     wrapper_counts = mode != AutoresetMode.SAME_STEP or gym.__version__ >= "1.4"
     envs = RecordEpisodeStatistics(native)
     first, _ = envs.reset(seed=0)
+    # A family's next episode is on another member.
+    same = [name == "budget_left" or "Family" not in env_id for name in native.feature_names]
     returns, finished = np.zeros(4), 0
     for actions in some_actions(native.single_action_space, (30, 4), stops=0.3):
         observations, rewards, over, truncated, info = envs.step(actions)
@@ -181,13 +183,14 @@ def test_autoreset_modes_give_each_episodes_return(env_id, mode):
         if mode == AutoresetMode.SAME_STEP:
             assert [o is not None for o in info["final_obs"]] == over.tolist()
             assert all(o in native.single_observation_space for o in info["final_obs"][over])
-            np.testing.assert_array_equal(observations[over], first[over])
+            np.testing.assert_array_equal(observations[over][:, same], first[over][:, same])
             assert not info["n_samples"][over].any()
         elif mode == AutoresetMode.DISABLED:
             with pytest.raises(RuntimeError, match="reset"):
                 native.step(actions)
             after, _ = envs.reset(options={"reset_mask": over})
-            np.testing.assert_array_equal(after, np.where(over[:, None], first, observations))
+            np.testing.assert_array_equal(after[~over], observations[~over])
+            np.testing.assert_array_equal(after[over][:, same], first[over][:, same])
     assert finished > 12
 
 
@@ -258,7 +261,7 @@ def test_rendering_follows_the_readings(env_id):
     text.step(1)
     assert (before.dtype, before.shape[2]) == (np.uint8, 3)
     assert (pictures.render() != before).any()
-    assert text.unwrapped.problem.source_names[1] in text.render()
+    assert text.unwrapped.state.problem.source_names[1] in text.render()
 
 
 @pytest.mark.parametrize(
