@@ -5,7 +5,7 @@ PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 CHECKED_TESTS = tests/_compiled tests/engine tests/beliefs tests/envs tests/problem/test_families.py \
 	tests/selection/test_selection_belief.py
 
-.PHONY: benchmark test test-checked test-without-torch lint recipes
+.PHONY: benchmark test test-checked test-others lint recipes
 
 benchmark: $(VENV)/installed
 	$(BIN)/active-env benchmark
@@ -13,13 +13,13 @@ benchmark: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(PYTEST) -n auto --maxprocesses 4
 
-# In one process, as most of the time goes to compiling, which each worker would repeat.
-test-checked: $(VENV)/installed-dev
+# These two run in one process, as much of the time goes to compiling, which each worker would repeat.
+# In a venv without the dev extra, the tests that need PyTorch or Dask are skipped.
+test-checked: $(VENV)/installed-test
 	ACTIVE_ENV_CHECK_INDICES=1 $(PYTEST) $(CHECKED_TESTS)
 
-# In a venv without the dev extra, the tests that need PyTorch or Dask are skipped.
-test-without-torch: $(VENV)/installed-test
-	$(PYTEST)
+test-others: $(VENV)/installed-test
+	$(PYTEST) $(addprefix --ignore=,$(CHECKED_TESTS))
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -87,7 +87,7 @@ def test_an_impossible_reading_is_refused_and_changes_nothing(source, reading, p
     ]
     run = told(ae.Problem([stats.uniform()] * parts, sources, c=1), [(0, 1), (2, 0.6)])
     before = run.estimate, run.cost
-    with pytest.raises(ValueError, match=f"source {source} cannot give the reading {reading}"):
+    with pytest.raises(ValueError, match=f"source {source} cannot give the reading {reading:g}"):
         run.tell(source, reading)
     np.testing.assert_equal((run.estimate, run.cost, run.state.n_samples), (*before, [2]))
 

@@ -17,6 +17,7 @@ from active_env.beliefs.quadrature.update import MeshArrays, settle
 from active_env.engine.features import Feature, Observations, count_feature, gain_feature, raw_gain
 from active_env.engine.kernels.variance import CompiledVariance, VarianceKernel
 from active_env.problem import Problem
+from active_env.problem.likelihoods.laws import SCIPY, STUDENT
 
 
 @compiled_methods
@@ -153,9 +154,11 @@ class QuadratureKernel(VarianceKernel):
         doubts = belief.doubts(rows)
         if not len(some := np.flatnonzero((doubts > 1).any(axis=1))):
             return gains
-        # Where even a linear estimate explains nearly all, the error cannot be large.
+        # Where even a linear estimate explains nearly all, the error cannot be large. That takes
+        # the noise's real variance, which a heavy tail may lack.
         least = self._tabulated(rows[some])
-        is_sure = least > 0.96 * self.cost[rows[some], None]
+        is_light = ~np.isin(self.problem.laws.family, (STUDENT, SCIPY))
+        is_sure = (least > 0.96 * self.cost[rows[some], None]) & is_light
         doubts[some] = np.where(is_sure, 0, doubts[some])
         gains[some] = np.where(is_sure, np.maximum(least, gains[some]), gains[some])
         return belief.mend(rows, weights, gains, doubts)
