@@ -19,9 +19,9 @@ class Tallies:
     """Sums each source's readings, their outcomes, and their values and squares."""
 
     def __init__(self, problem: Problem) -> None:
-        if problem.typical.family:
+        if problem.typical.family and problem.typical.context_by_source:
             raise ValueError(
-                "these sums have no place for a family's context: on its raw readings, train "
+                "these sums have no place for a family's source_context: on its raw readings, train "
                 "with the algorithm RecurrentPPO"
             )
         context, problem = context_features(problem), problem.typical
