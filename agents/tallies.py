@@ -21,8 +21,8 @@ class Tallies:
     def __init__(self, problem: Problem) -> None:
         if problem.typical.family and problem.typical.context_by_source:
             raise ValueError(
-                "these sums have no place for a family's source_context: on its raw readings, train "
-                "with the algorithm RecurrentPPO"
+                "these sums have no place for a family's source_context: on its raw readings, "
+                "train with the algorithm RecurrentPPO"
             )
         context, problem = context_features(problem), problem.typical
         names, self._sources, self._context = raw_names(problem), problem.n_sources, len(context)
