@@ -19,7 +19,7 @@ test-checked: $(VENV)/installed-test
 	ACTIVE_ENV_CHECK_INDICES=1 $(PYTEST) $(CHECKED_TESTS)
 
 test-others: $(VENV)/installed-test
-	$(PYTEST) $(addprefix --ignore=,$(CHECKED_TESTS))
+	$(PYTEST) $(addprefix --deselect=,$(CHECKED_TESTS))
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
