@@ -56,7 +56,7 @@ def test_snippets(page, command_line, monkeypatch):
 
 @pytest.mark.parametrize("name", ["tasks", "api"])
 def test_generated_pages_are_current(name):
-    expected = runpy.run_path(ROOT / "docs" / f"make_{name}.py")["page"]()
+    expected = runpy.run_path(str(ROOT / "docs" / f"make_{name}.py"))["page"]()
     assert (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8") == expected
 
 
@@ -71,14 +71,14 @@ def test_generated_pages_are_current(name):
 )
 def test_example(name, agent, most, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     cost = re.search(rf"^{agent} +([\d.]+)", capsys.readouterr().out, re.MULTILINE)[1]
     assert float(cost) < most
 
 
 def test_the_paper_example_learns_and_writes_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results = runpy.run_path(ROOT / "examples" / "paper.py", run_name="__main__")["results"]
+    results = runpy.run_path(str(ROOT / "examples" / "paper.py"), run_name="__main__")["results"]
     assert results.scores["REINFORCE"].mean > 80  # untrained, it scores about 40
     written = {path.name for path in (tmp_path / "paper").iterdir()}
     assert {"table.tex", "figure.pdf", "curves.pdf"} <= written
